@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from svmbench.experiment.boundaries import write_boundaries
 from svmbench.experiment.records import Results, write_csv
+from svmbench.experiment.records.arrays import write_boundaries
 
 ROWS = 20_000
 # Datasets and solvers; splits make up the rows. Each dataset has figures of its own, so many is hardest.

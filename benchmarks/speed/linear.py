@@ -12,12 +12,12 @@ from benchmarks.speed.datasets import Case
 from benchmarks.speed.tables import Row, Target, show
 from benchmarks.speed.timing import GAP, TIME_RATIO
 from svmbench import Kernel
+from svmbench.config.sections import Timing
 from svmbench.core.multiclass import Task
 from svmbench.experiment.assessment import Reference
-from svmbench.experiment.isolation import Fit, Worker
-from svmbench.experiment.settings import Timing
-from svmbench.experiment.tolerance import Attempt, Goal, ToleranceSearch
-from svmbench.experiment.trial import Trial
+from svmbench.experiment.measure.fits import CertifiedFits
+from svmbench.experiment.measure.tolerance import Attempt, Goal, ToleranceSearch
+from svmbench.isolation import Fit, Worker
 from svmbench.solvers.driver import solve_task
 from svmbench.solvers.registry import get_solver
 
@@ -75,14 +75,16 @@ def _seconds(
     for params in variants:
         limit = min(limit, _worth_waiting(best))
         with TemporaryDirectory() as logs, Worker(solver, params, (), 1, _MEMORY_MB, Path(logs, "log")) as worker:
-            trial = Trial(worker, task, reference, limit, Timing(repeats=5, repeat_below=0.3), 0, goal.target)
+            certified = CertifiedFits(
+                worker, task, reference, limit, Timing(repeats=5, repeat_below=0.3), 0, goal.target
+            )
 
-            def attempt(tol: float, seconds: float, trial: Trial = trial) -> Attempt[Fit]:
-                return replace(trial.attempt(tol * tol_scale, seconds), tol=tol)
+            def attempt(tol: float, seconds: float, certified: CertifiedFits = certified) -> Attempt[Fit]:
+                return replace(certified.attempt(tol * tol_scale, seconds), tol=tol)
 
             search = ToleranceSearch(attempt, limit, TIME_RATIO)
             if found := search.fastest(goal):
-                best = min(best, trial.times(replace(found, tol=found.tol * tol_scale), goal).seconds_low)
+                best = min(best, certified.times(replace(found, tol=found.tol * tol_scale), goal).seconds_low)
         if variants is _INTERCEPTS and max(each.seconds for each in search.attempts) > _LONG_SECONDS:
             break
     return best

@@ -10,7 +10,7 @@ from benchmarks.speed.timing import GAP
 from svmbench import Kernel
 from svmbench.core.multiclass import Task, certify_task
 from svmbench.data.generators import twonorm
-from svmbench.experiment.isolation import Worker
+from svmbench.isolation import Worker
 
 MEMORY_MB = 2000
 

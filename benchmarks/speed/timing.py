@@ -11,7 +11,7 @@ from typing import Any
 from svmbench import Options, Solution
 from svmbench.core.multiclass import Task, certify_task
 from svmbench.core.threads import own_threads
-from svmbench.experiment.tolerance import Attempt, Goal, ToleranceSearch
+from svmbench.experiment.measure.tolerance import Attempt, Goal, ToleranceSearch
 from svmbench.solvers.registry import get_solver
 
 GAP = 1e-4

@@ -6,14 +6,14 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import yaml
 
+from svmbench.audit.replay import Replay
 from svmbench.audit.requirements import pinned_requirements
 from svmbench.errors import InputError
-from svmbench.experiment.checksums import ARRAYS, CHECKSUMS, TABLES
-from svmbench.experiment.files import atomic, file_hash
 from svmbench.experiment.fingerprints import PACKAGE
-from svmbench.experiment.manifest import Manifest
 from svmbench.experiment.records import Results
-from svmbench.experiment.replay import Replay
+from svmbench.experiment.records.checksums import ARRAYS, CHECKSUMS, TABLES
+from svmbench.experiment.records.manifest import Manifest
+from svmbench.files import atomic, file_hash
 
 # As shipped, since the user's own may name an account, a folder or other work.
 PROJECT_FILES = ("Snakefile", "profiles/default/config.yaml")

@@ -2,7 +2,7 @@
 
 import re
 
-from svmbench.experiment.manifest import Manifest
+from svmbench.experiment.records.manifest import Manifest
 
 SVMBENCH = """@misc{{svmbench,
   author = {{{{The svmbench developers}}}},

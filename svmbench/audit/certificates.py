@@ -10,7 +10,7 @@ from svmbench.core.proposal import InvalidSolution
 from svmbench.errors import InputError
 from svmbench.experiment.assessment import Assessment, Reference, assess
 from svmbench.experiment.problems import Instance
-from svmbench.experiment.solutions import SolutionReader, solution_key
+from svmbench.experiment.records.arrays import SolutionReader, solution_key
 
 # Another processor rounds differently. Bounds may move by this much of the objective, or of the gap.
 OF_OBJECTIVE, OF_GAP = 1e-9, 1e-3

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from svmbench.audit.findings import Finding, Row, place_of_all
+from svmbench.audit.replay import Replay
 from svmbench.data.generators import GENERATORS
-from svmbench.experiment.files import file_hash
-from svmbench.experiment.replay import Replay
+from svmbench.files import file_hash
 
 
 def check_files(replay: Replay, dataset: str, rows: list[Row]) -> Iterator[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import product
 
 from svmbench.audit.findings import Finding, Row, identity, place_of, rows_of, shown
-from svmbench.experiment.config import Config
+from svmbench.config.schema import Config
 from svmbench.experiment.records import PROBLEM, Results
-from svmbench.experiment.rows import KERNEL_PARAMETERS
+from svmbench.experiment.records.rows import KERNEL_PARAMETERS
 
 PARAMETERS = ("C", *KERNEL_PARAMETERS)
 _KEY = (*PROBLEM, "solver", "target_gap")

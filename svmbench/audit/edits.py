@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from svmbench.audit.findings import FIRST_LINE, Finding, place_of
-from svmbench.experiment.checksums import (
+from svmbench.experiment.records.checksums import (
     ARRAYS,
     CHECKSUMS,
     TABLES,
@@ -16,7 +16,7 @@ from svmbench.experiment.checksums import (
     read_cells,
     row_checksum,
 )
-from svmbench.experiment.files import file_hash
+from svmbench.files import file_hash
 
 CHANGED = "was changed after the run"
 

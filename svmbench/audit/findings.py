@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 import pandas as pd
 
-from svmbench.data.display import printable
+from svmbench.text import printable
 
 Row = Mapping[str, Any]
 Key = TypeVar("Key")

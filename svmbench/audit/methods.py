@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from svmbench.audit.bibliography import SNAKEMAKE, marks
-from svmbench.data.summary import DatasetSummary, counted
-from svmbench.experiment.config import Config, parse_config
-from svmbench.experiment.manifest import Manifest, SolverRecord
+from svmbench.config.loading import parse_config
+from svmbench.config.schema import Config
+from svmbench.data.summary import DatasetSummary
 from svmbench.experiment.records import Results
-from svmbench.experiment.rows import KERNEL_PARAMETERS
+from svmbench.experiment.records.manifest import Manifest, SolverRecord
+from svmbench.experiment.records.rows import KERNEL_PARAMETERS
+from svmbench.text import counted
 
 
 def methods_paragraph(results: Results) -> str:

@@ -6,7 +6,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from svmbench.experiment.manifest import Manifest
+from svmbench.experiment.records.manifest import Manifest
 
 
 def pinned_requirements(manifest: Manifest) -> str:

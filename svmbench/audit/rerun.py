@@ -10,20 +10,20 @@ from pathlib import Path
 from svmbench.audit.certificates import OF_OBJECTIVE
 from svmbench.audit.design import PARAMETERS, problem_of
 from svmbench.audit.findings import Finding, Row, grouped, number, place_of, place_of_all, shown
+from svmbench.audit.replay import Replay
+from svmbench.config.sections import SolverSpec
 from svmbench.errors import InputError
 from svmbench.experiment.assessment import Assessment, Reference, assess
 from svmbench.experiment.fingerprints import describe_solver
-from svmbench.experiment.isolation import Fit, Worker, core_slot
 from svmbench.experiment.jobs import Grid
+from svmbench.experiment.measure.fits import CertifiedFits
+from svmbench.experiment.measure.tolerance import ToleranceSearch, Verdict
 from svmbench.experiment.problems import Instance
-from svmbench.experiment.progress import with_progress
-from svmbench.experiment.replay import Replay
-from svmbench.experiment.settings import SolverSpec
-from svmbench.experiment.tolerance import ToleranceSearch, Verdict
-from svmbench.experiment.trial import Trial
-from svmbench.experiment.validation import Validation
+from svmbench.experiment.select import Validation
+from svmbench.isolation import Fit, Worker, core_slot
 from svmbench.selection.choice import Candidate
 from svmbench.solvers.discovery import find_solver
+from svmbench.text import with_progress
 
 SCORE_TOLERANCE = 0.01
 TEST_ROWS_TOLERANCE = 2
@@ -84,8 +84,8 @@ class _Rerun:
                 reference = Reference(None if math.isnan(dual) else dual)
                 by_target = {row["target_gap"]: row for row in own}
                 seed, tightest = self._config.seed, min(by_target)
-                trial = Trial(worker, instance.task, reference, limit, timing, seed, tightest)
-                for verdict in ToleranceSearch(trial.attempt, limit).run([*by_target]):
+                certified = CertifiedFits(worker, instance.task, reference, limit, timing, seed, tightest)
+                for verdict in ToleranceSearch(certified.attempt, limit).run([*by_target]):
                     row = by_target[verdict.target]
                     yield from _compare_row(row, verdict, instance, reference)
                     if verdict.status == row["status"] == "solved":

@@ -10,14 +10,14 @@ from svmbench.audit.certificates import Examiner, faults_without_solution
 from svmbench.audit.data_files import check_content, check_files
 from svmbench.audit.edits import find_edits
 from svmbench.audit.findings import Finding, Row, grouped, place_of, place_of_all, rows_of, shown
+from svmbench.audit.replay import Replay
 from svmbench.audit.rerun import solve_again
 from svmbench.core.kernels import kernel_kinds
 from svmbench.errors import InputError
-from svmbench.experiment.progress import with_progress
 from svmbench.experiment.records import Results
-from svmbench.experiment.replay import Replay
-from svmbench.experiment.solutions import SolutionReader, read_solutions
+from svmbench.experiment.records.arrays import SolutionReader, read_solutions
 from svmbench.solvers.discovery import load_plugins
+from svmbench.text import with_progress
 
 
 def verify(

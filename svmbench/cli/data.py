@@ -33,10 +33,10 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the content's hash.")] = False,
 ) -> None:
     """Show how a dataset will be read: its rows, classes and columns, and anything left out."""
+    from svmbench.config.options import spec_from_options
     from svmbench.data.classes import require_learnable
-    from svmbench.data.display import describe
     from svmbench.data.loading import read_dataset
-    from svmbench.data.options import spec_from_options
+    from svmbench.data.summary import describe
 
     spec = spec_from_options(
         file,

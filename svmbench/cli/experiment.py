@@ -41,8 +41,7 @@ def run(
     fail_on_failure: Annotated[bool, typer.Option("--fail-on-failure", help="Exit with 1 if a run fails.")] = False,
 ) -> None:
     """Compare solvers on one dataset and leave the config that did it, or run a config."""
-    from svmbench.experiment.config import read_config
-    from svmbench.experiment.yaml_files import YAML_SUFFIXES
+    from svmbench.config.loading import YAML_SUFFIXES, read_config
     from svmbench.workflow.launching import run_workflow
 
     reading = {
@@ -68,9 +67,9 @@ def _describe_experiment(
     file: str, assignments: Names, reading: dict[str, Any], choices: dict[str, Any], name: str | None
 ) -> Path:
     """Show how the data is read and write its config. Bad data or options leave no file behind."""
-    from svmbench.data.display import describe
+    from svmbench.config.options import spec_from_options
     from svmbench.data.loading import load_dataset
-    from svmbench.data.options import spec_from_options
+    from svmbench.data.summary import describe
     from svmbench.workflow.project import add_experiment
 
     spec = spec_from_options(file, assignments, **reading)

@@ -90,7 +90,7 @@ def _parameter(assignment: str) -> tuple[str, Any]:
 def _plugin_paths(given: list[Path] | None) -> list[Path]:
     paths = [Path("plugins"), *(given or ())]
     if CONFIG.is_file():
-        from svmbench.experiment.config import read_config
+        from svmbench.config.loading import read_config
 
         try:
             paths += map(Path, read_config(CONFIG).plugins)

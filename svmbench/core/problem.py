@@ -2,7 +2,8 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -29,6 +30,8 @@ class Solution:
     alpha: Array | None = None
     w: Array | None = None
     coef: Array | None = None
+    counters: Mapping[str, float] = field(default_factory=dict)  # iterations, or anything else that it counts
+    cap: str = ""  # a limit of its own that stopped the solver, such as "1,000 epochs"
 
 
 class Problem:

@@ -26,6 +26,8 @@ def checked(solution: Any, problem: Problem) -> Solution:
         alpha=_vector(solution.alpha, "alpha", problem.n, "row"),
         w=_vector(solution.w, "w", problem.X.shape[1], "feature"),
         coef=_vector(solution.coef, "coef", problem.n, "row"),
+        counters={str(name): float(value) for name, value in solution.counters.items()},
+        cap=str(solution.cap),
     )
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from svmbench.data.dataset import Dataset
 from svmbench.data.samples import FEW_VALUES, Levels, Samples
-from svmbench.data.summary import counted, listed, quoted
 from svmbench.errors import MAX_CLASSES, InputError, unknown
+from svmbench.text import counted, listed, quoted
 
 BOOLEAN_WORDS = {True: ("true", "yes", "on", "1"), False: ("false", "no", "off", "0")}
 

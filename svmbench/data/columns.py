@@ -3,7 +3,8 @@
 import numpy as np
 
 from svmbench.data.samples import MISSING, Matrix, Samples
-from svmbench.data.summary import ColumnSummary, counted
+from svmbench.data.summary import ColumnSummary
+from svmbench.text import counted
 
 MAX_LISTED_COLUMNS = 200
 SCALING_WORDS = {

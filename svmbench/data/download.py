@@ -2,10 +2,9 @@
 
 import os
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from svmbench.data import limits
-from svmbench.data.spec import file_name
+from svmbench.data.spec import file_name, without_secrets
 from svmbench.errors import InputError
 
 RETRIES = 2
@@ -46,7 +45,7 @@ def download(url: str, name: str, checksum: str | None = None) -> Path:
     except ValueError:
         cause = f"what arrived does not have the expected hash {checksum}, and was discarded"
     raise InputError(
-        f"Could not download {_without_secrets(url)} in {RETRIES + 1} attempts: {cause}. "
+        f"Could not download {without_secrets(url)} in {RETRIES + 1} attempts: {cause}. "
         f"If you can get the file another way, save it as {cache.abspath / name} "
         "(SVMBENCH_DATA sets the cache folder)."
     )
@@ -66,8 +65,3 @@ def _fetch(url: str, target: str, cache: object) -> None:
                 if max(size, file.tell()) > limits.MAX_FILE_BYTES:
                     raise _TooLarge
                 progress.update(file.write(chunk))
-
-
-def _without_secrets(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()

@@ -6,8 +6,8 @@ import numpy as np
 
 from svmbench.data.limits import MAX_CELLS, require_at_most
 from svmbench.data.samples import Samples
-from svmbench.data.summary import listed
 from svmbench.errors import InputError
+from svmbench.text import listed
 
 
 def as_kernel_matrix(samples: Samples) -> Samples:

@@ -187,6 +187,12 @@ def is_url(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
+def without_secrets(url: str) -> str:
+    """The URL without its user, password, query and fragment."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
 def local_path(location: str) -> Path:
     return Path(os.path.expanduser(location))
 

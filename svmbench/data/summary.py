@@ -1,8 +1,9 @@
 """How a dataset was read, as `svmbench inspect` and the report show it."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
+
+from svmbench.text import aligned, printable
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,31 @@ class DatasetSummary:
         return replace(cls(**fields), columns=columns, dropped=dropped)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+MAX_LISTED_CLASSES = 30
 
 
-def listed(values: Sequence[object], most: int = 5) -> str:
-    """The first few values, for a message."""
-    shown = ", ".join(quoted(value) if isinstance(value, str) else str(value) for value in values[:most])
-    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:60] + "…")
+def describe(name: str, summary: DatasetSummary) -> str:
+    test = f" ({summary.test_rows:,} of them for testing)" if summary.test_rows else ""
+    counts = [(name, f"{count:,}") for name, count in summary.class_counts.items()]
+    if len(counts) > MAX_LISTED_CLASSES:
+        counts[MAX_LISTED_CLASSES:] = [(f"and {len(counts) - MAX_LISTED_CLASSES} more", "")]
+    columns = [(column.name, column.type, f"{column.missing:,}", column.treatment) for column in summary.columns]
+    sections = [
+        aligned(
+            [
+                ("Dataset", name),
+                ("Rows", f"{summary.rows:,}{test}"),
+                ("Features", f"{summary.features:,}"),
+                ("Label", summary.label),
+                ("Classes", str(len(summary.class_counts))),
+                *([("Credit", summary.credit)] if summary.credit else []),
+            ]
+        ),
+        aligned([("Class", "Rows"), *counts]),
+        aligned([("Column", "Type", "Missing", "Treatment"), *columns]),
+    ]
+    if summary.dropped:
+        sections.append(aligned([("Left out", "Why"), *((each.name, each.reason) for each in summary.dropped)]))
+    if summary.notes:
+        sections.append("\n".join(map(printable, summary.notes)))
+    return "\n\n".join(sections)

@@ -1,46 +1,44 @@
-"""The decision surfaces of reference models on two-dimensional data, stored for the report to draw."""
-
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from pathlib import Path
+"""The reference model of a problem with few enough features to be drawn, as the report needs it."""
 
 import numpy as np
 
-from svmbench.experiment.files import atomic
+from svmbench.core.arrays import dense
+from svmbench.core.multiclass import TaskCertificate
+from svmbench.experiment.jobs import Choice, ProblemRecord
+from svmbench.experiment.problems import Instance
+from svmbench.experiment.records.arrays import Boundary
+
+GRID_POINTS = 80
 
 
-@dataclass(frozen=True)
-class Boundary:
-    """The reference model of split 0, in preprocessed coordinates.
-
-    `decision[i, j]` belongs to the point (`grid_x[j]`, `grid_y[i]`), as Matplotlib's `contour` expects.
-    With two classes it is f + b, positive for label 1; with more it is the predicted label.
-    """
-
-    dataset: str
-    kernel: str
-    loss: str
-    X: np.ndarray
-    labels: np.ndarray
-    support: np.ndarray
-    alpha: np.ndarray
-    grid_x: np.ndarray
-    grid_y: np.ndarray
-    decision: np.ndarray
+MOST_DRAWN_ROWS = 1000
 
 
-def write_boundaries(path: Path, boundaries: Iterable[Boundary]) -> None:
-    arrays = {
-        f"{index}.{field.name}": getattr(boundary, field.name)
-        for index, boundary in enumerate(boundaries)
-        for field in fields(Boundary)
-    }
-    with atomic(path) as scratch:
-        np.savez_compressed(scratch, **arrays)
+def is_drawn(case: ProblemRecord, choice: Choice) -> bool:
+    return (case.table, case.split, case.n_features) == ("runs", 0, 2) and choice.kind != "precomputed"
 
 
-def read_boundaries(path: Path) -> list[Boundary]:
-    names = [field.name for field in fields(Boundary)]
-    with np.load(path) as stored:
-        groups = [[stored[f"{i}.{name}"] for name in names] for i in range(len(stored) // len(names))]
-    return [Boundary(*(array if array.ndim else array.item() for array in group)) for group in groups]
+def boundary_of(dataset: str, case: ProblemRecord, instance: Instance, certificate: TaskCertificate) -> Boundary:
+    X, classifier = dense(instance.X_train), certificate.classifier
+    low, high = X.min(axis=0), X.max(axis=0)
+    border = np.where(high > low, 0.1 * (high - low), 1)
+    grid_x, grid_y = np.linspace(low - border, high + border, GRID_POINTS).T
+    points = np.stack(np.meshgrid(grid_x, grid_y), axis=-1).reshape(-1, 2)
+    surface = classifier.decision_function(points) if len(certificate.pairs) == 1 else classifier.predict(points)
+    alpha = np.zeros(len(X))
+    for pair, proof in zip(instance.task.pairs, certificate.pairs, strict=True):
+        if proof.alpha is not None:
+            alpha[pair.rows] = np.where(abs(proof.alpha) > abs(alpha[pair.rows]), proof.alpha, alpha[pair.rows])
+    drawn = np.linspace(0, len(X) - 1, min(len(X), MOST_DRAWN_ROWS)).round().astype(int)
+    return Boundary(
+        dataset=dataset,
+        kernel=case.kernel,
+        loss=case.loss,
+        X=X[drawn].astype(np.float32),
+        labels=instance.train_labels[drawn],
+        support=np.isin(drawn, certificate.support),
+        alpha=alpha[drawn],
+        grid_x=grid_x,
+        grid_y=grid_y,
+        decision=surface.reshape(GRID_POINTS, GRID_POINTS).astype(np.float32),
+    )

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import svmbench
-from svmbench.experiment.files import digest, file_hash
-from svmbench.experiment.manifest import SolverRecord
 from svmbench.experiment.provenance import versions_of
+from svmbench.experiment.records.manifest import SolverRecord
+from svmbench.files import digest, file_hash
 from svmbench.solvers.discovery import source_files
 from svmbench.solvers.plugin_files import imported_names
 from svmbench.solvers.registry import Solver

@@ -1,17 +1,13 @@
-"""What each kind of job is told, as JSON. Planning imports this, so it loads no solver."""
+"""What each job is told, and what it hands on to the next, as JSON. Planning imports this, so it loads no solver."""
 
+import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import psutil
+from pydantic import Field
 
-from svmbench.core.memory import MEGABYTE
-from svmbench.data.dataset import Dataset
-from svmbench.data.spec import DatasetSpec
-from svmbench.errors import InputError
-from svmbench.experiment.files import file_hash
-from svmbench.experiment.manifest import Record, SolverRecord
-from svmbench.experiment.settings import (
+from svmbench.config.sections import (
     KernelSpec,
     Limits,
     Sampling,
@@ -20,7 +16,24 @@ from svmbench.experiment.settings import (
     Studies,
     Timing,
 )
+from svmbench.core.kernels import Kernel
+from svmbench.core.memory import MEGABYTE
+from svmbench.data.dataset import Dataset
+from svmbench.data.spec import DatasetSpec
+from svmbench.errors import InputError
+from svmbench.experiment.provenance import Surroundings
+from svmbench.experiment.records.manifest import Record, SolverRecord
+from svmbench.experiment.records.rows import (
+    KERNEL_PARAMETERS,
+    AttemptRow,
+    CounterRow,
+    CvRow,
+    RunRow,
+    TraceRow,
+    kernel_columns,
+)
 from svmbench.experiment.splitting import SplitData
+from svmbench.files import file_hash, write_text
 from svmbench.solvers.discovery import load_plugins
 
 
@@ -106,3 +119,87 @@ class AggregateJob(Record):
     def inputs(self) -> list[str]:
         records = [path for parts in self.datasets.values() for path in (parts.prepared, *parts.cases, *parts.measured)]
         return [*records, *self.solutions, *self.boundaries]
+
+
+TableName = Literal["runs", "scaling", "path"]
+
+
+class Choice(Record):
+    """The parameters of one problem. `rows`, if given, is the size of a sample of the training rows."""
+
+    split: int
+    loss: str
+    C: float
+    kind: str
+    gamma: float | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    rows: int | None = None
+
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel(self.kind, **self.model_dump(include=set(KERNEL_PARAMETERS), exclude_none=True))
+
+
+class ProblemRecord(Record):
+    """A problem that is ready to be measured, or the reason why it could not be set."""
+
+    table: TableName = "runs"
+    kernel: str
+    loss: str
+    split: int
+    n_train: int
+    n_test: int
+    n_features: int
+    choice: Choice | None = None
+    failure: tuple[Literal["memory", "error"], str] | None = None
+    reference_dual: float | None = None
+    constant_primal: float = math.inf
+    reference_solution: str = ""
+    cut_off: bool = False
+
+    def __str__(self) -> str:
+        place = f"split {self.split}" if self.table == "runs" else f"{self.table} study"
+        return f"{self.kernel}, {self.loss} loss, {place}"
+
+    def columns(self) -> dict[str, Any]:
+        """Those of runs.csv that are the same for every solver and target."""
+        names = {"kernel", "loss", "split", "n_train", "n_test", "n_features", "reference_dual", "reference_solution"}
+        chosen = self.choice.model_dump() if self.choice else {}
+        return self.model_dump(include=names) | kernel_columns(chosen) | {"C": chosen.get("C")}
+
+    def failed(self, error: Exception) -> Self:
+        status = "memory" if isinstance(error, MemoryError) else "error"
+        cause = error if isinstance(error, InputError | MemoryError) else f"{type(error).__name__}: {error}"
+        message = f"No solver could be given this problem. {cause}"
+        return self.model_copy(update={"failure": (status, message)})
+
+
+class Output(Record):
+    def write(self, path: Path) -> None:
+        write_text(path, self.model_dump_json())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())
+
+
+class Prepared(Output):
+    summary: dict[str, Any]
+    hash: str
+    splits_hash: str
+
+
+class Selected(Output):
+    cases: list[ProblemRecord]
+    cv: list[CvRow]
+    notes: list[str]
+
+
+class Measurements(Output):
+    rows: list[tuple[TableName, RunRow]]
+    attempts: list[AttemptRow]
+    trace: list[TraceRow] = Field(default_factory=list)
+    counters: list[CounterRow] = Field(default_factory=list)
+    cv: list[CvRow]
+    surroundings: Surroundings

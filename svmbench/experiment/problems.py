@@ -8,7 +8,7 @@ from typing import Self
 from svmbench.core.arrays import Array, Matrix
 from svmbench.core.multiclass import Task, balanced_weights
 from svmbench.data.preprocessing import preprocess
-from svmbench.experiment.outputs import Choice
+from svmbench.experiment.jobs import Choice
 from svmbench.experiment.splitting import SplitData
 
 

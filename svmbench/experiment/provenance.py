@@ -1,4 +1,4 @@
-"""The surroundings of a job, recorded as it runs, and free of anything that identifies a person or a host."""
+"""What may be published about a run: its surroundings and its config, with nothing that names a person or a host."""
 
 import os
 import platform
@@ -6,17 +6,21 @@ import re
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import psutil
 from threadpoolctl import threadpool_info
 
 from svmbench import __version__
+from svmbench.config.schema import Config
 from svmbench.core.memory import MEGABYTE
-from svmbench.experiment.files import digest
-from svmbench.experiment.manifest import GitState, Machine, Record
+from svmbench.data.spec import is_url, local_path, without_secrets
+from svmbench.experiment.records.manifest import GitState, Machine, Record
+from svmbench.files import digest
 
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "pyarrow", "snakemake")
 
@@ -92,3 +96,47 @@ def _output(*command: str) -> str:
         return subprocess.run(command, capture_output=True, check=True).stdout.decode(errors="replace").strip()
     except (OSError, subprocess.CalledProcessError):
         return ""
+
+
+LOCATIONS = ("path", "test_path")
+
+
+@dataclass
+class PublicNames:
+    """Gives each location a name that is safe to publish. `originals` leads back from those it changed."""
+
+    originals: dict[str, str] = field(default_factory=dict)
+
+    def of(self, location: str) -> str:
+        public = without_secrets(location) if is_url(location) else self._of_path(local_path(location))
+        if public != location:
+            self.originals[public] = location if is_url(location) else os.path.abspath(local_path(location))
+        return public
+
+    def config(self, config: Config) -> dict[str, Any]:
+        content = config.model_dump(mode="json", exclude={"datasets"})
+        content["datasets"] = [spec.model_dump(mode="json", exclude_defaults=True) for spec in config.datasets]
+        for dataset in content["datasets"]:
+            dataset.update({key: self.of(dataset[key]) for key in LOCATIONS if key in dataset})
+        for solver in content["solvers"]:
+            solver["params"] = self.params(solver["params"])
+        content["plugins"] = [self.of(path) for path in config.plugins]
+        return content
+
+    def params(self, params: dict[str, Any]) -> dict[str, Any]:
+        """A solver's parameter may be the path of a program, or an address."""
+        return {
+            name: self.of(value) if isinstance(value, str) and (os.path.isabs(value) or is_url(value)) else value
+            for name, value in params.items()
+        }
+
+    def _of_path(self, path: Path) -> str:
+        path = Path(os.path.abspath(path))
+        if path.is_relative_to(Path.cwd()):
+            return path.relative_to(Path.cwd()).as_posix()
+        external = {Path(original): name for name, original in self.originals.items() if name.startswith("external/")}
+        for original, name in external.items():
+            if path.is_relative_to(original):  # itself, or a file in a folder of plugins
+                return (name / path.relative_to(original)).as_posix()
+        # Numbered, because files in different folders are often called the same.
+        return f"external/{len(external) + 1}/{path.name}"

@@ -2,25 +2,18 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from svmbench.core.arrays import dense
-from svmbench.core.multiclass import TaskCertificate
+from svmbench.config.sections import REFERENCE_SOLVER
 from svmbench.experiment.assessment import Reference
-from svmbench.experiment.boundaries import Boundary
-from svmbench.experiment.outputs import Case, Choice
+from svmbench.experiment.boundaries import boundary_of, is_drawn
+from svmbench.experiment.jobs import Choice, ProblemRecord
 from svmbench.experiment.problems import Instance
-from svmbench.experiment.settings import REFERENCE_SOLVER
-from svmbench.experiment.solutions import SolutionWriter
+from svmbench.experiment.records.arrays import Boundary, SolutionWriter
 from svmbench.experiment.splitting import SplitData
 from svmbench.solvers.driver import solve_task
 
-GRID_POINTS = 80
-MOST_DRAWN_ROWS = 1000
-
 
 @dataclass
-class Referee:
+class ReferenceSolver:
     """Solves references, and collects their solutions, their boundaries and what a reader should know."""
 
     data: SplitData
@@ -30,7 +23,7 @@ class Referee:
     notes: list[str] = field(default_factory=list)
     boundaries: list[Boundary] = field(default_factory=list)
 
-    def settle(self, case: Case, choice: Choice) -> Case:
+    def settle(self, case: ProblemRecord, choice: Choice) -> ProblemRecord:
         """The case with its parameters and its reference, or with the reason why it can't be set."""
         case = case.model_copy(update={"choice": choice})
         try:
@@ -45,8 +38,8 @@ class Referee:
             )
         if result.solutions is None or result.certificate is None:
             return case
-        if _is_drawn(case, choice) and not result.certificate.infeasible:
-            self.boundaries.append(_boundary(self.data.dataset.name, case, instance, result.certificate))
+        if is_drawn(case, choice) and not result.certificate.infeasible:
+            self.boundaries.append(boundary_of(self.data.dataset.name, case, instance, result.certificate))
         reference = Reference.of(instance.task, result.solutions)
         found = {
             "reference_dual": reference.dual,
@@ -55,33 +48,3 @@ class Referee:
             "cut_off": case.cut_off or result.status == "timeout",
         }
         return case.model_copy(update=found)
-
-
-def _is_drawn(case: Case, choice: Choice) -> bool:
-    return (case.table, case.split, case.n_features) == ("runs", 0, 2) and choice.kind != "precomputed"
-
-
-def _boundary(dataset: str, case: Case, instance: Instance, certificate: TaskCertificate) -> Boundary:
-    X, classifier = dense(instance.X_train), certificate.classifier
-    low, high = X.min(axis=0), X.max(axis=0)
-    border = np.where(high > low, 0.1 * (high - low), 1)
-    grid_x, grid_y = np.linspace(low - border, high + border, GRID_POINTS).T
-    points = np.stack(np.meshgrid(grid_x, grid_y), axis=-1).reshape(-1, 2)
-    surface = classifier.decision_function(points) if len(certificate.pairs) == 1 else classifier.predict(points)
-    alpha = np.zeros(len(X))
-    for pair, proof in zip(instance.task.pairs, certificate.pairs, strict=True):
-        if proof.alpha is not None:
-            alpha[pair.rows] = np.where(abs(proof.alpha) > abs(alpha[pair.rows]), proof.alpha, alpha[pair.rows])
-    drawn = np.linspace(0, len(X) - 1, min(len(X), MOST_DRAWN_ROWS)).round().astype(int)
-    return Boundary(
-        dataset=dataset,
-        kernel=case.kernel,
-        loss=case.loss,
-        X=X[drawn].astype(np.float32),
-        labels=instance.train_labels[drawn],
-        support=np.isin(drawn, certificate.support),
-        alpha=alpha[drawn],
-        grid_x=grid_x,
-        grid_y=grid_y,
-        decision=surface.reshape(GRID_POINTS, GRID_POINTS).astype(np.float32),
-    )

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from svmbench.config.sections import Sampling
 from svmbench.data.dataset import Dataset
 from svmbench.data.splits import Split, make_splits
-from svmbench.experiment.files import array_digest
-from svmbench.experiment.settings import Sampling
+from svmbench.files import array_digest
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from svmbench.experiment.report_settings import ReportSettings
+from svmbench.config.sections import ReportSettings
 from svmbench.report import folder
 from svmbench.report.figures.drawing import drawing
 from svmbench.report.page import render_page

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from svmbench.config.sections import ReportSettings
 from svmbench.errors import InputError
 from svmbench.experiment.records import PROBLEM, to_frame, write_csv
-from svmbench.experiment.report_settings import ReportSettings
-from svmbench.experiment.rows import FAILURES
+from svmbench.experiment.records.rows import FAILURES
 from svmbench.report import statistics
 from svmbench.report.formatting import duration, interval, number, ratio
 from svmbench.report.study import PARAMETERS, Study

@@ -5,12 +5,12 @@ from typing import get_args
 
 import pandas as pd
 
-from svmbench.data.summary import counted
 from svmbench.report.comparison import Change, Comparison, Kind
 from svmbench.report.formatting import interval, listed, ratio, scientific, shortened
 from svmbench.report.study import Study
 from svmbench.report.tables.table import Table
 from svmbench.report.tables.text import paragraph, printable, text_table
+from svmbench.text import counted
 
 LINES_PER_KIND = 25
 

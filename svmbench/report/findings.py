@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 
-from svmbench.data.summary import counted
-from svmbench.experiment.rows import FAILURES
+from svmbench.experiment.records.rows import FAILURES
 from svmbench.report import statistics
 from svmbench.report.formatting import interval, listed, number, ratio, scientific, significant
 from svmbench.report.ranking import Ranking, Rankings, Standing
 from svmbench.report.study import Study
+from svmbench.text import counted
 
 SLACK_PENALTY = "C is the slack penalty, which some texts call γ; gamma here is always the kernel's parameter."
 ONE_SPLIT = "All values are from one split, so no spread is shown."

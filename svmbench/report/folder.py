@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from svmbench.errors import InputError
-from svmbench.experiment.files import write_text
+from svmbench.files import write_text
 
 PAGE = "index.html"
 LISTING = "report-files.txt"

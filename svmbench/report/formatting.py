@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 
-from svmbench.data.display import printable
-from svmbench.experiment.files import digest, slug
+from svmbench.files import digest, slug
+from svmbench.text import printable
 
 MISSING = "–"
 NAMES_LISTED = 6

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from svmbench.config.loading import read_yaml
+from svmbench.config.sections import PaperStyle, ReportSettings
 from svmbench.errors import InputError, unknown
-from svmbench.experiment.manifest import Manifest
-from svmbench.experiment.report_settings import PaperStyle, ReportSettings
-from svmbench.experiment.yaml_files import read_yaml
+from svmbench.experiment.records.manifest import Manifest
 
 
 def recorded_settings(manifest: Manifest) -> ReportSettings:

@@ -9,7 +9,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from svmbench.data.summary import counted
 from svmbench.report import findings, formatting, statistics
 from svmbench.report.browser import run_columns
 from svmbench.report.figures.canvas import Canvas
@@ -18,6 +17,7 @@ from svmbench.report.ranking import FAILURE_FACTOR, Rankings
 from svmbench.report.study import Study
 from svmbench.report.tables.standings import HOW_RANKED, LACKS_MODELS
 from svmbench.report.tables.table import Best, Table
+from svmbench.text import counted
 
 
 def render_page(study: Study, rankings: Rankings, tables: dict[str, Table], pictures: list[Picture]) -> str:

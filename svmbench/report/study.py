@@ -8,12 +8,12 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from svmbench.config.sections import ReportSettings
 from svmbench.data.summary import DatasetSummary
 from svmbench.errors import InputError, unknown
-from svmbench.experiment.manifest import Machine, Manifest
 from svmbench.experiment.records import PROBLEM, Results
-from svmbench.experiment.report_settings import ReportSettings
-from svmbench.experiment.rows import FAILURES, Status
+from svmbench.experiment.records.manifest import Machine, Manifest
+from svmbench.experiment.records.rows import FAILURES, Status
 from svmbench.report.options import recorded_settings
 
 MEASURES = ["accuracy", "n_support", "support_fraction", "seconds", "peak_mb", "gap"]

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from svmbench.data.summary import counted
-from svmbench.experiment.report_settings import ReportSettings
+from svmbench.config.sections import ReportSettings
 from svmbench.report import findings
 from svmbench.report.formatting import shortened
 from svmbench.report.ranking import Rankings
@@ -15,6 +14,7 @@ from svmbench.report.tables.measures import summary_table
 from svmbench.report.tables.standings import ranking_table
 from svmbench.report.tables.table import Table
 from svmbench.report.tables.text import paragraph, printable, text_table
+from svmbench.text import counted
 
 CAUSES_PRINTED = 12
 FIGURES_SHOWN = {"ranking": "Time relative to the first", "profiles-gap": "Performance profiles"}

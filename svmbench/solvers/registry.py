@@ -20,6 +20,10 @@ _BUILT_IN = "svmbench.solvers.builtin"
 _PACKAGE_FOLDER = Path(__file__).parents[2]
 
 
+def _untraced(solution: Solution) -> None:
+    """Stands for `Options.trace` while nobody is recording."""
+
+
 @dataclass(frozen=True)
 class Options:
     """What a solver is asked. `tol` is only a hint: the certificate decides what was reached."""
@@ -30,6 +34,12 @@ class Options:
     seed: int = 0
     threads: int = 1
     params: Mapping[str, Any] = field(default_factory=dict)
+    trace: Callable[[Solution], None] = _untraced  # takes the current iterate, for convergence curves
+
+    @property
+    def is_traced(self) -> bool:
+        """For a solver whose iterate costs something to put together."""
+        return self.trace is not _untraced
 
 
 SolverFunction = Callable[[Problem, Options], Solution]

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from svmbench.config.sections import KernelSpec, SolverSpec
 from svmbench.core.kernels import Kernel
 from svmbench.errors import InputError, unknown
-from svmbench.experiment.files import file_hash
 from svmbench.experiment.fingerprints import describe_solver, files_hash, library_versions, users_files
-from svmbench.experiment.manifest import SolverRecord
-from svmbench.experiment.settings import KernelSpec, SolverSpec
+from svmbench.experiment.records.manifest import SolverRecord
+from svmbench.files import file_hash
 from svmbench.solvers.discovery import (
     find_solver,
     kernel_files,
@@ -24,15 +24,15 @@ def _in_experiment(names: str) -> tuple[str, ...]:
 
 
 # The parts of svmbench that decide each kind of job's results, beyond those of the jobs before it.
-PREPARE_CODE = ("data", *_in_experiment("preparing splitting jobs outputs settings"))
+PREPARE_CODE = ("data", *_in_experiment("prepare splitting jobs"))
 SELECT_CODE = (
     "core",
     "selection",
     "solvers/driver.py",
-    *_in_experiment("problems selecting validation references studies assessment boundaries solutions rows"),
+    *_in_experiment("problems select references vary assessment records/arrays records/rows"),
 )
-MEASURE_CODE = ("experiment/isolation", *_in_experiment("measuring trial tolerance"))
-AGGREGATE_CODE = _in_experiment("aggregating records manifest checksums")
+MEASURE_CODE = ("isolation", "experiment/measure")
+AGGREGATE_CODE = ("experiment/aggregate.py", "experiment/records")
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from svmbench.config.sections import Archive, ReportSettings
 from svmbench.errors import InputError
 from svmbench.experiment.jobs import AggregateJob
-from svmbench.experiment.manifest import Manifest, Record
-from svmbench.experiment.report_settings import ReportSettings
-from svmbench.experiment.rows import FAILURES
-from svmbench.experiment.settings import Archive
+from svmbench.experiment.records.manifest import Manifest, Record
+from svmbench.experiment.records.rows import FAILURES
 
 
 class FinishingJob(Record):
@@ -23,7 +22,7 @@ class FinishingJob(Record):
 
 
 def aggregate(job: AggregateJob, stamp: Path, manifest: Path) -> None:
-    from svmbench.experiment.aggregating import write_results
+    from svmbench.experiment.aggregate import write_results
 
     with _stamping(stamp):
         write_results(job, manifest.parent)

@@ -11,14 +11,14 @@ from inspect import signature
 from pathlib import Path
 
 from svmbench.errors import InputError
-from svmbench.experiment.isolation import core_slot
+from svmbench.isolation import core_slot
 
 # Each kind of job is the function of that name. It takes its orders and then the rule's paths.
 HOMES = {
-    "prepare": "experiment.preparing",
-    "select": "experiment.selecting",
-    "vary": "experiment.studies",
-    "measure": "experiment.measuring",
+    "prepare": "experiment.prepare",
+    "select": "experiment.select",
+    "vary": "experiment.vary",
+    "measure": "experiment.measure",
     "aggregate": "workflow.finishing",
     "draw": "workflow.finishing",
     "summarise": "workflow.finishing",

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from svmbench.config.schema import Config
+from svmbench.config.sections import REFERENCE_SOLVER, SEARCH_LIMITS, KernelSpec, Limits, SolverSpec
 from svmbench.core.memory import MEGABYTE
 from svmbench.data.spec import DatasetSpec, is_url
 from svmbench.errors import InputError
-from svmbench.experiment.config import Config
-from svmbench.experiment.files import digest, file_hash, slug
 from svmbench.experiment.fingerprints import package_hash
 from svmbench.experiment.jobs import (
     AggregateJob,
@@ -27,10 +27,8 @@ from svmbench.experiment.jobs import (
     SelectJob,
     VaryJob,
 )
-from svmbench.experiment.provenance import versions_of
-from svmbench.experiment.publishing import LOCATIONS, PublicNames
-from svmbench.experiment.settings import REFERENCE_SOLVER, KernelSpec, Limits, SolverSpec
-from svmbench.experiment.tolerance import SEARCH_LIMITS
+from svmbench.experiment.provenance import LOCATIONS, PublicNames, versions_of
+from svmbench.files import digest, file_hash, slug
 from svmbench.workflow.dependencies import (
     AGGREGATE_CODE,
     MEASURE_CODE,

@@ -7,11 +7,12 @@ from typing import Any
 
 import yaml
 
+from svmbench.config.loading import parse_config, read_config
+from svmbench.config.schema import Config
 from svmbench.errors import InputError
-from svmbench.experiment.config import Config, parse_config, read_config
-from svmbench.experiment.files import write_text
-from svmbench.experiment.manifest import Manifest
-from svmbench.experiment.publishing import PublicNames
+from svmbench.experiment.provenance import PublicNames
+from svmbench.experiment.records.manifest import Manifest
+from svmbench.files import write_text
 from svmbench.workflow.plan import Plan
 
 # In a checkout its files are links to those at the top level. The wheel holds copies.

@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from svmbench.config.loading import YAML_SUFFIXES, parse_config, read_yaml
 from svmbench.errors import InputError
-from svmbench.experiment.config import parse_config
-from svmbench.experiment.files import digest, write_text
 from svmbench.experiment.fingerprints import package_hash
-from svmbench.experiment.manifest import Record
-from svmbench.experiment.yaml_files import YAML_SUFFIXES, read_yaml
+from svmbench.experiment.records.manifest import Record
+from svmbench.files import digest, write_text
 from svmbench.workflow.finishing import FinishingJob
 from svmbench.workflow.plan import Plan, Step
 

@@ -5,8 +5,8 @@ from zipfile import ZipFile
 import pytest
 
 from svmbench.audit.archive import write_archive
+from svmbench.config.loading import read_config
 from svmbench.errors import InputError
-from svmbench.experiment.config import read_config
 from svmbench.experiment.records import Results
 from svmbench.solvers.discovery import find_solver
 

@@ -5,8 +5,8 @@ import pytest
 
 from svmbench.audit.bibliography import bibliography
 from svmbench.audit.methods import methods_paragraph
-from svmbench.experiment.manifest import SolverRecord
 from svmbench.experiment.records import Results
+from svmbench.experiment.records.manifest import SolverRecord
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from svmbench.errors import InputError
-from svmbench.experiment.checksums import write_checksums
+from svmbench.experiment.records.checksums import write_checksums
 from svmbench.solvers.registry import all_solvers
 
 FOLDER = Path("results/demo")

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from svmbench.experiment.aggregating import write_results
-from svmbench.experiment.config import parse_config
-from svmbench.experiment.measuring import measure
-from svmbench.experiment.outputs import Cases
-from svmbench.experiment.preparing import prepare
+from svmbench.config.loading import parse_config
+from svmbench.experiment.aggregate import write_results
+from svmbench.experiment.jobs import Selected
+from svmbench.experiment.measure import measure
+from svmbench.experiment.prepare import prepare
 from svmbench.experiment.records import Results
-from svmbench.experiment.selecting import select
-from svmbench.experiment.studies import vary
+from svmbench.experiment.select import select
+from svmbench.experiment.vary import vary
 from svmbench.workflow.plan import Plan
 
 DEFAULTS = {"kernels": "linear", "solvers": "smo", "splits": 1, "gaps": 1e-6, "limits": {"seconds": 60}}
@@ -24,7 +24,7 @@ class Lab:
     def select(self, **settings):
         """Each dataset's and kernel's cases, with nothing measured."""
         plan = self._work(settings, until="select")
-        return [Cases.read(self.folder / step.output()) for step in plan.steps.values() if step.rule == "select"]
+        return [Selected.read(self.folder / step.output()) for step in plan.steps.values() if step.rule == "select"]
 
     def run(self, **settings):
         write_results(self._work(settings, until="measure").aggregate, self.folder)

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from svmbench.config.loading import parse_config, read_config
+from svmbench.config.schema import Config
+from svmbench.config.sections import Archive, Limits, SelectionSettings, Studies, Timing
 from svmbench.errors import InputError
-from svmbench.experiment.config import Config, parse_config, read_config
-from svmbench.experiment.publishing import PublicNames
-from svmbench.experiment.settings import Archive, Limits, SelectionSettings, Studies, Timing
+from svmbench.experiment.provenance import PublicNames
 
 ROOT = Path(__file__).parents[2]
 

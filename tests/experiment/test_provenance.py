@@ -3,9 +3,8 @@ import subprocess
 
 import pytest
 
-from svmbench.experiment.config import parse_config
-from svmbench.experiment.provenance import Surroundings, without_folders
-from svmbench.experiment.publishing import PublicNames
+from svmbench.config.loading import parse_config
+from svmbench.experiment.provenance import PublicNames, Surroundings, without_folders
 
 
 @pytest.mark.parametrize(

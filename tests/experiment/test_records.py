@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from svmbench.config.loading import parse_config
 from svmbench.errors import InputError
-from svmbench.experiment import rows
-from svmbench.experiment.config import parse_config
-from svmbench.experiment.files import atomic
-from svmbench.experiment.records import Results, read_table, to_frame, write_csv
-from svmbench.experiment.solutions import read_solutions
+from svmbench.experiment.records import Results, read_table, rows, to_frame, write_csv
+from svmbench.experiment.records.arrays import read_solutions
+from svmbench.files import atomic
 
 NAMES = ["=1+1", "'quoted", "-x", "@a", "NA", "007", "1e5", "", 'a,"b"\nc', "<script>", "é.$_%"]
 

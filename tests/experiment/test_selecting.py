@@ -9,10 +9,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from svmbench.config.sections import Sampling
 from svmbench.data.loading import load_dataset
 from svmbench.data.spec import DatasetSpec
 from svmbench.errors import InputError
-from svmbench.experiment.settings import Sampling
 from svmbench.experiment.splitting import SplitData
 from svmbench.selection.folds import stratified_folds
 

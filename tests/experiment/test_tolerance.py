@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from svmbench.experiment.tolerance import SEARCH_LIMITS, TIME_RATIO, Attempt, ToleranceSearch
+from svmbench.config.sections import SEARCH_LIMITS
+from svmbench.experiment.measure.tolerance import TIME_RATIO, Attempt, ToleranceSearch
 
 TARGETS = [1e-2, 1e-4, 1e-6]
 

@@ -9,7 +9,7 @@ import pytest
 
 from svmbench.core.memory import MEGABYTE
 from svmbench.core.multiclass import certify_task
-from svmbench.experiment.isolation.limits import LEAST_GRACE_SECONDS
+from svmbench.isolation.limits import LEAST_GRACE_SECONDS
 from tests.isolation.support import PLUGINS, announced, eventually, make_task, running
 
 LIMIT = 0.1
@@ -121,7 +121,7 @@ def test_child_processes_end_with_the_fit(worker_for, log, name, limit):
 def test_nothing_outlives_a_killed_caller(tmp_path, log, name, ending):
     program = f"""
 import signal
-from svmbench.experiment.isolation import Worker
+from svmbench.isolation import Worker
 from svmbench.solvers.discovery import Source, import_source
 from tests.isolation.support import make_task
 signal.signal(signal.SIGINT, signal.default_int_handler)

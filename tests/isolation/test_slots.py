@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from svmbench.experiment.isolation import core_slot, slots
+from svmbench.isolation import core_slot, slots
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +60,7 @@ def test_asking_for_more_cores_than_exist_takes_them_all():
 def test_a_killed_holder_frees_its_cores(tmp_path):
     program = f"""
 import tempfile, time
-from svmbench.experiment.isolation import core_slot
+from svmbench.isolation import core_slot
 tempfile.tempdir = {str(tmp_path)!r}
 with core_slot(exclusive=True):
     print(flush=True)

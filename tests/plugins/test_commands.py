@@ -8,7 +8,7 @@ import pytest
 import svmbench
 from svmbench.errors import InputError
 from svmbench.experiment.conformance.cases import clouds
-from svmbench.experiment.conformance.diagnosis import diagnose
+from svmbench.experiment.measure.diagnosis import diagnose
 from svmbench.solvers.registry import all_solvers
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -4,7 +4,7 @@ import pytest
 
 import svmbench
 from svmbench.errors import InputError
-from svmbench.experiment.isolation import Worker
+from svmbench.isolation import Worker
 from svmbench.solvers import discovery
 from svmbench.solvers.discovery import (
     find_solver,

@@ -1,6 +1,6 @@
 import pytest
 
-from svmbench.experiment.report_settings import ReportSettings
+from svmbench.config.sections import ReportSettings
 from svmbench.report.build import build_report
 from tests.report.folders import HOSTILE, experiment
 

@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 
 from svmbench.data.summary import ColumnSummary, DatasetSummary, DroppedColumn
-from svmbench.experiment.boundaries import Boundary, write_boundaries
-from svmbench.experiment.manifest import DatasetRecord, Machine, Manifest, SolverRecord
 from svmbench.experiment.records import to_frame, write_csv
-from svmbench.experiment.rows import AttemptRow, CvRow, PathRow, RunRow, ScalingRow
+from svmbench.experiment.records.arrays import Boundary, write_boundaries
+from svmbench.experiment.records.manifest import DatasetRecord, Machine, Manifest, SolverRecord
+from svmbench.experiment.records.rows import AttemptRow, CvRow, PathRow, RunRow, ScalingRow
 
 EXPERIMENT_ID = "5eed1234"
 TIME_LIMIT = 10.0

@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 from svmbench.cli import app
+from svmbench.config.sections import ReportSettings
 from svmbench.errors import InputError
-from svmbench.experiment.report_settings import ReportSettings
 from svmbench.report.build import build_report
 from svmbench.report.options import chosen_settings
 from svmbench.report.summary import run_summary

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from svmbench.experiment.report_settings import ReportSettings
-from svmbench.experiment.rows import CvRow, ScalingRow
+from svmbench.config.sections import ReportSettings
+from svmbench.experiment.records.rows import CvRow, ScalingRow
 from svmbench.report.build import build_report
 from svmbench.report.figures import measures, selection, standings, studies, theory
 from svmbench.report.figures.canvas import Canvas

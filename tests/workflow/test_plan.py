@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from svmbench.config.loading import parse_config, read_config
 from svmbench.errors import InputError
 from svmbench.experiment import fingerprints
-from svmbench.experiment.config import parse_config, read_config
 from svmbench.workflow.plan import Plan
 from svmbench.workflow.project import TEMPLATE
 from tests.workflow.support import PLUGIN, SMALL, write_moons

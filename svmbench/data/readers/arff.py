@@ -14,10 +14,11 @@ from svmbench.data.limits import require_table_size
 from svmbench.data.readers.text import TextFile
 from svmbench.data.samples import Levels, Samples
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.summary import DroppedColumn, quoted
+from svmbench.data.summary import DroppedColumn
 from svmbench.data.tables.interpret import find_roles
 from svmbench.data.tables.table import Table
 from svmbench.errors import InputError
+from svmbench.text import quoted
 
 DECLARATION = re.compile(r"""(@attribute)\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
 FAULTS = {

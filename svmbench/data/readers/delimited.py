@@ -18,11 +18,11 @@ from svmbench.data.limits import MAX_LINE_CHARACTERS, require_at_most, require_t
 from svmbench.data.readers.dialect import Dialect, find_dialect
 from svmbench.data.readers.text import TextFile
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.summary import counted, quoted
 from svmbench.data.tables.cells import matches, missing_marks
 from svmbench.data.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout
 from svmbench.data.tables.table import Table
 from svmbench.errors import InputError
+from svmbench.text import counted, quoted
 
 DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\b)")  # one that cannot mark thousands
 

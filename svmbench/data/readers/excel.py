@@ -12,10 +12,10 @@ import pyarrow as pa
 from svmbench.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, require_at_most
 from svmbench.data.readers.files import ARCHIVE_FAULTS, zip_sizes
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.summary import listed, quoted
 from svmbench.data.tables.layout import SAMPLE_ROWS, find_layout
 from svmbench.data.tables.table import Table
 from svmbench.errors import InputError, unknown
+from svmbench.text import listed, quoted
 
 Rows = list[list[Any]]
 

@@ -11,8 +11,8 @@ from sklearn.datasets import load_svmlight_file
 from svmbench.data.limits import MAX_SPARSE_FEATURES
 from svmbench.data.readers.text import TextFile
 from svmbench.data.samples import Levels, Samples
-from svmbench.data.summary import quoted
 from svmbench.errors import InputError
+from svmbench.text import quoted
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from svmbench.data import limits
 from svmbench.data.readers.files import ARCHIVE_FAULTS, zip_sizes
 from svmbench.data.samples import MISSING, Levels, Matrix, Samples
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.summary import counted, listed
 from svmbench.errors import InputError
+from svmbench.text import counted, listed
 
 FEATURE_NAMES = ("x", "x_train", "data", "features", "k", "k_train", "kernel", "gram", "arr_0")
 TEST_NAMES = ("x_test", "k_test")

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from svmbench.data.limits import require_table_size
-from svmbench.data.summary import listed
 from svmbench.data.tables.cells import is_numeric
 from svmbench.data.tables.table import Table
 from svmbench.errors import InputError
+from svmbench.text import listed
 
 
 def read_parquet(path: Path) -> Table:

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmbench.data.summary import quoted
 from svmbench.data.tables.cells import is_numeric, matches, number_pattern, tidy
 from svmbench.errors import InputError
+from svmbench.text import quoted
 
 SAMPLE_ROWS = 2_000
 

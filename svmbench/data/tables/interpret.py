@@ -7,7 +7,7 @@ import numpy as np
 
 from svmbench.data.samples import Levels, Samples
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.summary import DroppedColumn, counted, listed, quoted
+from svmbench.data.summary import DroppedColumn
 from svmbench.data.tables.cells import Cells, Notation, missing_marks, read_cells, read_codes
 from svmbench.data.tables.decimals import find_decimal_mark
 from svmbench.data.tables.identifiers import why_identifier
@@ -15,6 +15,7 @@ from svmbench.data.tables.spelling import to_levels
 from svmbench.data.tables.strays import refuse_spoilt_numbers
 from svmbench.data.tables.table import Table, find_column, name_key
 from svmbench.errors import InputError
+from svmbench.text import counted, listed, quoted
 
 USUAL_LABEL_NAMES = ("label", "class", "target")
 # Columns are turned into rows in blocks that fit the processor's cache.

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from svmbench.data.limits import require_table_size
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.summary import counted, quoted
 from svmbench.data.tables.cells import ANY_NUMBER, missing_marks
 from svmbench.data.tables.table import name_key
 from svmbench.errors import InputError
+from svmbench.text import counted, quoted
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 50

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from svmbench.data.samples import FEW_VALUES, MISSING
-from svmbench.data.summary import counted, quoted
 from svmbench.data.tables.cells import ANY_NUMBER, Cells, matches
 from svmbench.data.tables.table import Table
 from svmbench.errors import InputError
+from svmbench.text import counted, quoted
 
 # As in $12.50, (1,200), 3.5-, 45% and 18.7 mm.
 DECORATED_NUMBER = r"^\s*[-+(<>~\p{Sc} ]*[0-9]+([ ,][0-9]{3})*([.,][0-9]+)?\s*[-)]?\s*[\pL\p{Sc}%°/²³]{0,8}\s*$"

@@ -10,10 +10,10 @@ from itertools import repeat
 import numpy as np
 import pyarrow as pa
 
-from svmbench.data.summary import listed, quoted
 from svmbench.data.tables.cells import as_text, is_numeric
 from svmbench.data.tables.spelling import single_spaced
 from svmbench.errors import InputError, unknown
+from svmbench.text import listed, quoted
 
 
 @dataclass(frozen=True)

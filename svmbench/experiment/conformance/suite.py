@@ -6,17 +6,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from svmbench.config.sections import REFERENCE_SOLVER, Timing
 from svmbench.core.multiclass import Task
 from svmbench.core.problem import Problem, Solution
 from svmbench.core.proposal import checked
 from svmbench.experiment.assessment import Reference
 from svmbench.experiment.conformance.cases import Case, cases_for, clouds, make_task
-from svmbench.experiment.conformance.diagnosis import diagnose
-from svmbench.experiment.isolation import Fit, Worker
-from svmbench.experiment.settings import REFERENCE_SOLVER, Timing
-from svmbench.experiment.solutions import solution_key
-from svmbench.experiment.tolerance import Attempt, Goal, ToleranceSearch
-from svmbench.experiment.trial import Trial
+from svmbench.experiment.measure.diagnosis import diagnose
+from svmbench.experiment.measure.fits import CertifiedFits
+from svmbench.experiment.measure.tolerance import Attempt, Goal, ToleranceSearch
+from svmbench.experiment.records.arrays import solution_key
+from svmbench.isolation import Fit, Worker
 from svmbench.solvers.discovery import find_solver
 from svmbench.solvers.driver import solve_task
 from svmbench.solvers.registry import Options, get_solver
@@ -65,8 +65,8 @@ def check_solver(
 def _reaches_target(worker: Worker, case: Case, seconds: float) -> tuple[Check, Attempt[Fit]]:
     optimum = solve_task(case.task, REFERENCE_SOLVER, gap=TARGET / 1000).solutions
     reference = Reference.of(case.task, optimum) if optimum else Reference()
-    trial = Trial(worker, case.task, reference, seconds, Timing(), seed=0)
-    attempt = cache(trial.attempt)
+    certified = CertifiedFits(worker, case.task, reference, seconds, Timing(), seed=0)
+    attempt = cache(certified.attempt)
     # One of these usually passes, which saves the search for the quickest tolerance.
     for tol in (TARGET, TARGET / 100):
         if (first := attempt(tol, seconds)).status != "finished":

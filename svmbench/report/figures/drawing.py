@@ -11,12 +11,12 @@ from pathlib import Path
 import matplotlib.style
 from joblib import cpu_count
 
-from svmbench.experiment.progress import with_progress
 from svmbench.report.figures.canvas import Canvas, Chart
 from svmbench.report.figures.contents import Item, contents
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
 from svmbench.report.tables.export import write_numbers
+from svmbench.text import with_progress
 
 # Each process holds its own copy of the plotting libraries, and more would gain little.
 MOST_WORKERS = 8

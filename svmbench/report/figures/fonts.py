@@ -10,7 +10,7 @@ import matplotlib
 from fontTools import subset
 from matplotlib.font_manager import FontEntry, fontManager
 
-from svmbench.experiment.files import atomic, digest
+from svmbench.files import atomic, digest
 
 _CHARACTERS = "".join(map(chr, range(32, 127))) + "·×–−…α"
 

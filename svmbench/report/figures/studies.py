@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from svmbench.data.summary import counted
 from svmbench.report.figures.axes import SMALLEST_MEGABYTES, grid_axis, log_axis, percent_axis, time_tick
 from svmbench.report.figures.canvas import Canvas, Chart
 from svmbench.report.findings import SLACK_PENALTY
 from svmbench.report.formatting import exponent, file_name, number, scientific
 from svmbench.report.growth import HOW_FITTED, growth_exponents
+from svmbench.text import counted
 
 
 def _not_drawn(rows: pd.DataFrame) -> str:

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from svmbench.core.losses import LOSSES
-from svmbench.experiment.boundaries import Boundary
 from svmbench.experiment.records import PROBLEM
+from svmbench.experiment.records.arrays import Boundary
 from svmbench.report.figures.axes import percent_axis
 from svmbench.report.figures.canvas import FAINT, INK, Canvas, Chart
 from svmbench.report.formatting import file_name, parameters, share

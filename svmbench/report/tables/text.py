@@ -2,8 +2,8 @@
 
 import textwrap
 
-from svmbench.data.display import printable
 from svmbench.report.tables.table import Table
+from svmbench.text import aligned, printable
 
 LINE_WIDTH = 100
 
@@ -13,8 +13,5 @@ def paragraph(text: str) -> str:
 
 
 def text_table(table: Table) -> str:
-    rows = [[printable(cell) for cell in row] for row in [table.header, *table.grouped_rows()]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.rjust if kind == "number" else str.ljust for kind in table.kinds]
-    lines = ([pad(cell, width) for cell, pad, width in zip(row, pads, widths, strict=True)] for row in rows)
-    return "\n".join(f"  {'  '.join(cells)}".rstrip() for cells in lines)
+    numbers = [place for place, kind in enumerate(table.kinds) if kind == "number"]
+    return textwrap.indent(aligned([table.header, *table.grouped_rows()], numbers), "  ")

@@ -9,11 +9,11 @@ of the host that ends with the fit, and whatever the solver cached or changed en
 
 from typing import TYPE_CHECKING, Any
 
-from svmbench.experiment.isolation.protocol import Outcome
-from svmbench.experiment.isolation.slots import core_slot
+from svmbench.isolation.protocol import Outcome
+from svmbench.isolation.slots import core_slot
 
 if TYPE_CHECKING:
-    from svmbench.experiment.isolation.worker import Fit, Worker
+    from svmbench.isolation.worker import Fit, Worker
 
 __all__ = ["Fit", "Outcome", "Worker", "core_slot"]
 
@@ -22,6 +22,6 @@ def __getattr__(name: str) -> Any:
     """The worker loads NumPy and SciPy, which the guard and a job that waits for a core do without."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from svmbench.experiment.isolation import worker
+    from svmbench.isolation import worker
 
     return getattr(worker, name)

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from svmbench.experiment.files import digest, file_hash, write_text
-from svmbench.experiment.manifest import Record
+from svmbench.experiment.records.manifest import Record
+from svmbench.files import digest, file_hash, write_text
 
 CHECKSUMS = "checksums.json"
 TABLES = ("runs.csv", "cv.csv", "attempts.csv", "scaling.csv", "path.csv")

@@ -7,16 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from svmbench.config.loading import parse_config
+from svmbench.config.schema import Config
 from svmbench.data.loading import load_dataset
 from svmbench.data.spec import DatasetSpec, is_url
 from svmbench.errors import InputError
-from svmbench.experiment.aggregating import ORIGINALS
-from svmbench.experiment.config import Config, parse_config
-from svmbench.experiment.outputs import Choice
+from svmbench.experiment.aggregate import ORIGINALS
+from svmbench.experiment.jobs import Choice
 from svmbench.experiment.problems import Instance
-from svmbench.experiment.publishing import LOCATIONS
+from svmbench.experiment.provenance import LOCATIONS
 from svmbench.experiment.records import Results
-from svmbench.experiment.rows import KERNEL_PARAMETERS
+from svmbench.experiment.records.rows import KERNEL_PARAMETERS
 from svmbench.experiment.splitting import SplitData
 
 

@@ -1,25 +1,97 @@
-"""Cross-validation of one kernel's grid, on the training rows of one split and nothing else."""
+"""The `select` job: for one dataset and kernel, choose each split's parameters and solve the reference."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from svmbench.config.sections import REFERENCE_SOLVER
 from svmbench.core.arrays import Array, Matrix
 from svmbench.core.kernels import Kernel
+from svmbench.core.memory import memory_limit
 from svmbench.data.dataset import Dataset
 from svmbench.data.preprocessing import preprocess
 from svmbench.errors import InputError
-from svmbench.experiment.jobs import Grid
-from svmbench.experiment.outputs import Choice
+from svmbench.experiment.jobs import Choice, Grid, ProblemRecord, Selected, SelectJob
 from svmbench.experiment.problems import penalties_for
-from svmbench.experiment.rows import CvRow, kernel_columns
+from svmbench.experiment.records.arrays import write_boundaries, write_solutions
+from svmbench.experiment.records.rows import CvRow, kernel_columns
+from svmbench.experiment.references import ReferenceSolver
 from svmbench.experiment.splitting import SplitData
+from svmbench.isolation import Worker
 from svmbench.selection.folds import stratified_folds
 from svmbench.selection.grids import DEFAULT_DEGREES, default_gammas
 from svmbench.selection.search import Search, Selection, cross_validate
+from svmbench.text import with_progress
+
+
+def select(job: SelectJob, record: Path, solutions: Path, boundaries: Path, log: Path, data: Path) -> None:
+    split_data = job.open(data)
+    problems = [(split, loss) for split in range(len(split_data.splits)) for loss in job.losses]
+    memory_mb = job.memory_mb(data)
+    cases, cv = [], []
+    log.write_bytes(b"")
+    with memory_limit(memory_mb), write_solutions(solutions) as store:
+        references = ReferenceSolver(split_data, job.reference_gap, job.grid.selection.seconds, store)
+        title = f"{split_data.dataset.name}: selecting for {job.grid.kernel.label}"
+        for split, loss in with_progress(problems, lambda _: title):
+            case, table = _choose(job, Validation(split_data, job.grid, split, loss), references, memory_mb, log)
+            cases.append(case)
+            cv += table
+    write_boundaries(boundaries, references.boundaries)
+    Selected(cases=cases, cv=cv, notes=references.notes).write(record)
+
+
+def _choose(
+    job: SelectJob, validation: Validation, references: ReferenceSolver, memory_mb: int, log: Path
+) -> tuple[ProblemRecord, list[CvRow]]:
+    split = validation.data.splits[validation.split]
+    case = ProblemRecord(
+        kernel=job.grid.kernel.label,
+        loss=validation.loss,
+        split=validation.split,
+        n_train=len(split.train),
+        n_test=len(split.test),
+        n_features=validation.X.shape[1],
+    )
+    if validation.candidates == 1:
+        return references.settle(case, validation.choice(validation.kernels[0], validation.Cs[0])), []
+    settings = job.grid.selection
+    search = validation.search(job.selector.name, job.selector.params, settings.seconds)
+    if len(validation.rows) < case.n_train:
+        references.notes.append(
+            f"Parameters were selected on a stratified sample of {len(validation.rows):,} of the "
+            f"{case.n_train:,} training rows (`selection.max_rows`). Solvers were measured on all of them."
+        )
+    try:
+        if job.selector.name == REFERENCE_SOLVER:
+            selection = search()
+        else:
+            seconds = settings.seconds * validation.candidates * settings.folds
+            selection = _search_in_worker(job, search, seconds, memory_mb, log)
+    except Exception as error:  # one kernel that can't be used must not cost the others their results
+        return case.failed(error), []
+    timed_out = any(candidate.status == "timeout" for candidate in selection.candidates)
+    choice = validation.choice(selection.best.kernel, selection.best.C)
+    case = references.settle(case.model_copy(update={"cut_off": timed_out}), choice)
+    return case, validation.table(selection, job.selector.label)
+
+
+def _search_in_worker(
+    job: SelectJob, search: partial[Selection], seconds: float, memory_mb: int, log: Path
+) -> Selection:
+    """Any other solver may be a plugin, and so may hang or crash."""
+    with Worker(job.selector.name, job.selector.params, job.plugins, 1, memory_mb, log) as worker:
+        outcome = worker.call(search, (), seconds)
+    if outcome.status != "finished":
+        kind = MemoryError if outcome.status == "memory" else InputError
+        raise kind(f"Cross-validation with {job.selector.label} failed: {outcome.message}")
+    return outcome.value
 
 
 @dataclass(frozen=True)

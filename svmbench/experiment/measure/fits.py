@@ -5,15 +5,15 @@ import time
 import traceback
 from dataclasses import dataclass, field
 
+from svmbench.config.sections import Timing
 from svmbench.core.certificate import InvalidSolution
 from svmbench.core.multiclass import Task, certify_task
 from svmbench.core.problem import Solution
 from svmbench.core.proposal import checked
 from svmbench.experiment.assessment import Reference
-from svmbench.experiment.isolation import Fit, Worker
-from svmbench.experiment.settings import Timing
-from svmbench.experiment.solutions import solution_key
-from svmbench.experiment.tolerance import Attempt, Goal
+from svmbench.experiment.measure.tolerance import Attempt, Goal
+from svmbench.experiment.records.arrays import solution_key
+from svmbench.isolation import Fit, Worker
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _Bounds:
 
 
 @dataclass
-class Trial:
+class CertifiedFits:
     worker: Worker
     task: Task
     reference: Reference

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from multiprocessing import Pipe
 from pathlib import Path
 
-from svmbench.experiment.isolation.host import TRACEBACK_SIGNAL
-from svmbench.experiment.isolation.limits import Limits, Meter
-from svmbench.experiment.isolation.processes import KILL_SECONDS, kill_followers
-from svmbench.experiment.isolation.protocol import Began, Exited, Job, Mailbox, Outcome, Preparing, Returned
+from svmbench.isolation.host import TRACEBACK_SIGNAL
+from svmbench.isolation.limits import Limits, Meter
+from svmbench.isolation.processes import KILL_SECONDS, kill_followers
+from svmbench.isolation.protocol import Began, Exited, Job, Mailbox, Outcome, Preparing, Returned
 
 POLL_SECONDS = 0.02
 TRACEBACK_SECONDS = 0.1

@@ -4,22 +4,20 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from svmbench.experiment.boundaries import read_boundaries, write_boundaries
-from svmbench.experiment.checksums import write_checksums
-from svmbench.experiment.files import digest, write_text
-from svmbench.experiment.jobs import AggregateJob
-from svmbench.experiment.manifest import DatasetRecord, Manifest
-from svmbench.experiment.outputs import Cases, Measurements, Prepared
+from svmbench.experiment.jobs import AggregateJob, Measurements, Prepared, Selected
 from svmbench.experiment.provenance import Surroundings, machine_id, without_folders
 from svmbench.experiment.records import to_frame, write_csv
-from svmbench.experiment.rows import AttemptRow, CvRow, PathRow, RunRow, ScalingRow
-from svmbench.experiment.solutions import write_solutions
+from svmbench.experiment.records.arrays import read_boundaries, write_boundaries, write_solutions
+from svmbench.experiment.records.checksums import write_checksums
+from svmbench.experiment.records.manifest import DatasetRecord, Manifest
+from svmbench.experiment.records.rows import TABLES, CvRow, PathRow, RunRow, ScalingRow
+from svmbench.files import digest, write_text
 
 ORIGINALS = Path("work/originals.json")
 
 
 def write_results(job: AggregateJob, folder: Path) -> None:
-    selected = {name: [Cases.read(folder / path) for path in parts.cases] for name, parts in job.datasets.items()}
+    selected = {name: [Selected.read(folder / path) for path in parts.cases] for name, parts in job.datasets.items()}
     measured = [Measurements.read(folder / path) for parts in job.datasets.values() for path in parts.measured]
     _write_tables(folder, [cases for group in selected.values() for cases in group], measured)
     with write_solutions(folder / "solutions.npz") as store:
@@ -42,13 +40,15 @@ def write_results(job: AggregateJob, folder: Path) -> None:
     write_text(folder / "manifest.json", manifest + "\n")
 
 
-def _write_tables(folder: Path, selected: list[Cases], measured: list[Measurements]) -> None:
+def _write_tables(folder: Path, selected: list[Selected], measured: list[Measurements]) -> None:
     for table, row_type in {"runs": RunRow, "scaling": ScalingRow, "path": PathRow}.items():
         rows = (row for part in measured for kind, row in part.rows if kind == table)
         write_csv(to_frame(rows, row_type), folder / f"{table}.csv")
     cv = [row for part in selected for row in part.cv] + [row for part in measured for row in part.cv]
     write_csv(to_frame(cv, CvRow), folder / "cv.csv")
-    write_csv(to_frame((row for part in measured for row in part.attempts), AttemptRow), folder / "attempts.csv")
+    for table in ("attempts", "trace", "counters"):
+        rows = (row for part in measured for row in getattr(part, table))
+        write_csv(to_frame(rows, TABLES[table]), folder / f"{table}.csv")
 
 
 def _manifest(job: AggregateJob, datasets: dict[str, DatasetRecord], seen: list[Surroundings]) -> Manifest:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from svmbench.core.problem import Problem
-from svmbench.experiment.isolation.jobs import Setup, reversal, sample, variety
-from svmbench.experiment.isolation.limits import PREPARATION_MB, PREPARATION_SECONDS, Limits
-from svmbench.experiment.isolation.protocol import Job, Outcome
-from svmbench.experiment.isolation.sandbox import Run, Sandbox
+from svmbench.isolation.jobs import Setup, reversal, sample, variety
+from svmbench.isolation.limits import PREPARATION_MB, PREPARATION_SECONDS, Limits
+from svmbench.isolation.protocol import Job, Outcome
+from svmbench.isolation.sandbox import Run, Sandbox
 
 WARM_UP_TOL, WARM_UP_SECONDS = 1e-4, 0.05
 REHEARSAL_TOL, REHEARSAL_SECONDS = 0.1, 0.02

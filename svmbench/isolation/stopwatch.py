@@ -8,7 +8,7 @@ from time import perf_counter, process_time  # bound before any solver is import
 import psutil
 
 from svmbench.core.memory import MEGABYTE
-from svmbench.experiment.isolation.protocol import Outcome
+from svmbench.isolation.protocol import Outcome
 
 MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 

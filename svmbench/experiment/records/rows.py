@@ -1,14 +1,24 @@
-"""One class for each table in a results folder; its fields are the columns. See docs/results.md."""
+"""One class for each table in a results folder; its fields are the columns. See docs/results.md.
+
+A column that a later format added is declared with `since`. An older folder opens with its default there.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Status = Literal["solved", "inaccurate", "timeout", "memory", "error", "unsupported", "infeasible"]
+# What is known to have kept a solver from its target. Empty if it got there, or if nothing is known.
+Cause = Literal["", "time", "search", "memory", "cap", "no progress"]
 
 # `infeasible` is a right answer and `unsupported` an honest one.
 FAILURES = ("inaccurate", "timeout", "memory", "error")
 KERNEL_PARAMETERS = ("gamma", "degree", "coef0")
+PARAMETERS = ("C", *KERNEL_PARAMETERS, "epsilon")
+
+
+def since(version: int, default: Any = None) -> Any:
+    return field(default=default, metadata={"since": version})
 
 
 def kernel_columns(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -17,30 +27,46 @@ def kernel_columns(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunRow:
+class _SolverOnProblem:
     dataset: str
     kernel: str
     loss: str
     split: int
     solver: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRow(_SolverOnProblem):
     target_gap: float
     status: Status
+    cause: Cause = since(2, "")
     message: str = ""
+    task: str = since(2, "classification")
     C: float | None = None
     gamma: float | None = None
     degree: int | None = None
     coef0: float | None = None
+    epsilon: float | None = since(2)
     n_train: int
     n_test: int
     n_features: int
     accuracy: float | None = None
     balanced_accuracy: float | None = None
+    baseline_accuracy: float | None = since(2)
     train_accuracy: float | None = None
+    rmse: float | None = since(2)
+    mae: float | None = since(2)
+    r2: float | None = since(2)
+    baseline_rmse: float | None = since(2)
+    baseline_mae: float | None = since(2)
+    train_rmse: float | None = since(2)
     n_support: int | None = None
     n_nonzero: int | None = None
     n_free: int | None = None
     n_bounded: int | None = None
     support_fraction: float | None = None
+    n_margin: int | None = since(2)
+    alpha_not_unique: bool = since(2, False)
     margin: float | None = None
     primal: float | None = None
     dual: float | None = None
@@ -51,6 +77,8 @@ class RunRow:
     reference_dual: float | None = None
     trivial: bool = False
     seconds: float | None = None
+    seconds_is_bound: bool = since(2, False)
+    disturbed: bool = since(2, False)
     seconds_low: float | None = None
     seconds_high: float | None = None
     repeats: int = 0
@@ -70,16 +98,13 @@ class RunRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CvRow:
-    dataset: str
-    kernel: str
-    loss: str
-    split: int
-    solver: str
+class CvRow(_SolverOnProblem):
     C: float
     gamma: float | None
     degree: int | None
     coef0: float | None
+    epsilon: float | None = since(2)
+    measure: str = since(2, "accuracy")
     score: float | None
     score_std: float | None
     status: str
@@ -88,12 +113,7 @@ class CvRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttemptRow:
-    dataset: str
-    kernel: str
-    loss: str
-    split: int
-    solver: str
+class AttemptRow(_SolverOnProblem):
     attempt: int
     tol: float
     status: str
@@ -103,28 +123,65 @@ class AttemptRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScalingRow:
+class TraceRow(_SolverOnProblem):
+    """A point of a traced fit, once for each of its counters, or once with none."""
+
+    target_gap: float
+    point: int
+    seconds: float
+    primal: float | None
+    dual: float | None
+    gap: float | None
+    suboptimality: float | None
+    counter: str = ""
+    value: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CounterRow(_SolverOnProblem):
+    target_gap: float
+    counter: str
+    value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class _StudyRow:
     dataset: str
     kernel: str
     solver: str
-    n_train: int
     status: Status
     seconds: float | None
-    peak_mb: float | None
+    seconds_is_bound: bool = since(2, False)
+    disturbed: bool = since(2, False)
     gap: float | None
     machine: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class PathRow:
-    dataset: str
-    kernel: str
-    solver: str
+class ScalingRow(_StudyRow):
+    n_train: int
+    peak_mb: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathRow(_StudyRow):
     C: float
-    status: Status
-    seconds: float | None
     margin: float | None
     support_fraction: float | None
     accuracy: float | None
-    gap: float | None
-    machine: str
+    balanced_accuracy: float | None = since(2)
+    baseline_accuracy: float | None = since(2)
+    rmse: float | None = since(2)
+    baseline_rmse: float | None = since(2)
+
+
+# Each is written to <name>.csv.
+TABLES: dict[str, type] = {
+    "runs": RunRow,
+    "cv": CvRow,
+    "attempts": AttemptRow,
+    "trace": TraceRow,
+    "counters": CounterRow,
+    "scaling": ScalingRow,
+    "path": PathRow,
+}

@@ -2,13 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from svmbench.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Record(BaseModel):
@@ -29,6 +29,9 @@ class SolverRecord(Record):
     description: str = ""
     citation: str | None = None
     ranked: bool = True
+    origin: Literal["svmbench", "peer", "plugin"] = "plugin"
+    sweep_of: str = ""  # the label of the entry whose `sweep` this is a variant of
+    swept: dict[str, Any] = {}  # the parameters that the sweep set
     source_hash: str = ""
     versions: dict[str, str] = {}
 

@@ -13,9 +13,9 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from svmbench.experiment.isolation.preparation import report_preparation
-from svmbench.experiment.isolation.protocol import Began, Exited, Job, Mailbox, Outcome, Preparing, Returned
-from svmbench.experiment.isolation.stopwatch import Stopwatch, has_children, resident_bytes
+from svmbench.isolation.preparation import report_preparation
+from svmbench.isolation.protocol import Began, Exited, Job, Mailbox, Outcome, Preparing, Returned
+from svmbench.isolation.stopwatch import Stopwatch, has_children, resident_bytes
 
 # The worker sends this before it kills a job, to get the line where the job was into the log.
 TRACEBACK_SIGNAL = signal.SIGUSR1

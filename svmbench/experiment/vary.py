@@ -3,37 +3,36 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from svmbench.config.sections import Studies
 from svmbench.core.memory import memory_limit
-from svmbench.experiment.jobs import VaryJob
-from svmbench.experiment.outputs import Case, Cases, Choice, Table
+from svmbench.experiment.jobs import Choice, ProblemRecord, Selected, TableName, VaryJob
 from svmbench.experiment.problems import penalties_for
-from svmbench.experiment.progress import with_progress
-from svmbench.experiment.references import Referee
-from svmbench.experiment.settings import Studies
-from svmbench.experiment.solutions import write_solutions
+from svmbench.experiment.records.arrays import write_solutions
+from svmbench.experiment.references import ReferenceSolver
+from svmbench.text import with_progress
 
 
 def vary(job: VaryJob, record: Path, solutions: Path, data: Path, *selected: Path) -> None:
     split_data = job.open(data)
-    starts = [Cases.read(path).cases[0] for path in selected]
+    starts = [Selected.read(path).cases[0] for path in selected]
     variations = [variation for start in starts for variation in _variations(start, job.studies)]
     title = f"{split_data.dataset.name}: references for the studies"
     with memory_limit(job.memory_mb(data)), write_solutions(solutions) as store:
-        referee = Referee(split_data, job.reference_gap, job.reference_seconds, store)
-        cases = [referee.settle(*variation) for variation in with_progress(variations, lambda _: title)]
+        references = ReferenceSolver(split_data, job.reference_gap, job.reference_seconds, store)
+        cases = [references.settle(*variation) for variation in with_progress(variations, lambda _: title)]
     if beyond := [size for size in job.studies.sizes or () if size > starts[0].n_train]:
-        referee.notes.append(
+        references.notes.append(
             f"The scaling study stops at the {starts[0].n_train:,} training rows there are, short of {max(beyond):,}."
         )
-    Cases(cases=cases, cv=[], notes=referee.notes).write(record)
+    Selected(cases=cases, cv=[], notes=references.notes).write(record)
 
 
-def _variations(start: Case, studies: Studies) -> Iterator[tuple[Case, Choice]]:
+def _variations(start: ProblemRecord, studies: Studies) -> Iterator[tuple[ProblemRecord, Choice]]:
     if start.choice is None:
         return
 
-    def blank(table: Table) -> Case:
-        return Case(
+    def blank(table: TableName) -> ProblemRecord:
+        return ProblemRecord(
             table=table,
             **start.model_dump(include={"kernel", "loss", "split", "n_train", "n_test", "n_features"}),
         )

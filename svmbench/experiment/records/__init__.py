@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from svmbench.errors import InputError
-from svmbench.experiment.boundaries import Boundary, read_boundaries
-from svmbench.experiment.files import atomic
-from svmbench.experiment.manifest import FORMAT_VERSION, Manifest
-from svmbench.experiment.rows import AttemptRow, CvRow, PathRow, RunRow, ScalingRow
+from svmbench.experiment.records.arrays import Boundary, read_boundaries
+from svmbench.experiment.records.manifest import FORMAT_VERSION, Manifest
+from svmbench.experiment.records.rows import TABLES
+from svmbench.files import atomic
 
 __all__ = ["FORMAT_VERSION", "PROBLEM", "Results", "read_table", "to_frame", "write_csv"]
 
@@ -49,28 +49,39 @@ class Results:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        return read_table(self.folder / "runs.csv", RunRow)
+        return self._table("runs")
 
     @cached_property
     def cv(self) -> pd.DataFrame:
-        return read_table(self.folder / "cv.csv", CvRow)
+        return self._table("cv")
 
     @cached_property
     def attempts(self) -> pd.DataFrame:
-        return read_table(self.folder / "attempts.csv", AttemptRow)
+        return self._table("attempts")
+
+    @cached_property
+    def trace(self) -> pd.DataFrame:
+        return self._table("trace")
+
+    @cached_property
+    def counters(self) -> pd.DataFrame:
+        return self._table("counters")
 
     @cached_property
     def scaling(self) -> pd.DataFrame:
-        return read_table(self.folder / "scaling.csv", ScalingRow)
+        return self._table("scaling")
 
     @cached_property
     def path(self) -> pd.DataFrame:
-        return read_table(self.folder / "path.csv", PathRow)
+        return self._table("path")
 
     @cached_property
     def boundaries(self) -> list[Boundary]:
         path = self.folder / "boundaries.npz"
         return read_boundaries(path) if path.exists() else []
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return read_table(self.folder / f"{name}.csv", TABLES[name], self.manifest.format_version)
 
 
 def to_frame(rows: Iterable[Any], row_type: type) -> pd.DataFrame:
@@ -89,11 +100,12 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         safe.to_csv(scratch, index=False, float_format=lambda x: repr(float(x)).removesuffix(".0"))
 
 
-def read_table(path: Path, row_type: type) -> pd.DataFrame:
+def read_table(path: Path, row_type: type, version: int = FORMAT_VERSION) -> pd.DataFrame:
     """Undo `write_csv`. Empty text is "", and a dataset called "NA" or "007" keeps its name."""
     if not path.exists():
         return to_frame([], row_type)
-    dtypes = _dtypes(row_type)
+    later = {column.name: column.default for column in fields(row_type) if column.metadata.get("since", 1) > version}
+    dtypes = {name: dtype for name, dtype in _dtypes(row_type).items() if name not in later}
     text, floats = ([name for name in dtypes if dtypes[name] == kind] for kind in ("str", "float64"))
     try:
         frame = pd.read_csv(
@@ -106,7 +118,8 @@ def read_table(path: Path, row_type: type) -> pd.DataFrame:
         ).astype(dtypes)
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in text})
+    frame = frame.assign(**{name: frame[name].str.removeprefix("'") for name in text}, **later)
+    return frame[list(_dtypes(row_type))].astype(_dtypes(row_type))
 
 
 def _dtypes(row_type: type) -> dict[str, str]:

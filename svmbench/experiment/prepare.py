@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from svmbench.data.loading import load_dataset
-from svmbench.experiment.jobs import PrepareJob
-from svmbench.experiment.outputs import Prepared
+from svmbench.experiment.jobs import Prepared, PrepareJob
 from svmbench.experiment.splitting import SplitData
 
 

@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from svmbench.core.memory import MEGABYTE
-from svmbench.experiment.isolation import host
-from svmbench.experiment.isolation.processes import adopt_orphans, kill_followers
-from svmbench.experiment.isolation.protocol import Exited, Mailbox
+from svmbench.isolation import host
+from svmbench.isolation.processes import adopt_orphans, kill_followers
+from svmbench.isolation.protocol import Exited, Mailbox
 
 LIFELINE, STDOUT, STDERR = 0, 1, 2
 OUTPUT_LIMIT = MEGABYTE

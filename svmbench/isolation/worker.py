@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from svmbench.core.multiclass import Task
 from svmbench.core.problem import Problem, Solution
-from svmbench.experiment.isolation.jobs import Setup, call_with_memory, reversal
-from svmbench.experiment.isolation.limits import Limits
-from svmbench.experiment.isolation.protocol import Job, Outcome, Status
-from svmbench.experiment.isolation.sandbox import INTERRUPTED
-from svmbench.experiment.isolation.warm_host import NotReady, WarmHost
+from svmbench.isolation.jobs import Setup, call_with_memory, reversal
+from svmbench.isolation.limits import Limits
+from svmbench.isolation.protocol import Job, Outcome, Status
+from svmbench.isolation.sandbox import INTERRUPTED
+from svmbench.isolation.warm_host import NotReady, WarmHost
 from svmbench.solvers.broken import BrokenSolver
 from svmbench.solvers.discovery import find_solver, load_plugins, sources_needed_by
 

@@ -1,8 +1,9 @@
-"""What solvers returned, in a compressed NumPy archive without pickles, each solution under its hash."""
+"""solutions.npz and boundaries.npz: compressed NumPy archives without pickles."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
@@ -11,7 +12,7 @@ import numpy as np
 from svmbench.core.arrays import Array
 from svmbench.core.problem import Solution
 from svmbench.errors import InputError
-from svmbench.experiment.files import array_digest, atomic
+from svmbench.files import array_digest, atomic
 
 PARTS = ("alpha", "w", "coef")
 _ABSENT = -1
@@ -99,3 +100,40 @@ def _pack(solutions: Sequence[Solution]) -> dict[str, Array]:
         if vectors := [np.ravel(vector) for vector in column if vector is not None]:
             arrays[part] = np.concatenate(vectors, dtype=np.float64)
     return arrays
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The reference model of split 0, in preprocessed coordinates.
+
+    `decision[i, j]` belongs to the point (`grid_x[j]`, `grid_y[i]`), as Matplotlib's `contour` expects.
+    With two classes it is f + b, positive for label 1; with more it is the predicted label.
+    """
+
+    dataset: str
+    kernel: str
+    loss: str
+    X: np.ndarray
+    labels: np.ndarray
+    support: np.ndarray
+    alpha: np.ndarray
+    grid_x: np.ndarray
+    grid_y: np.ndarray
+    decision: np.ndarray
+
+
+def write_boundaries(path: Path, boundaries: Iterable[Boundary]) -> None:
+    arrays = {
+        f"{index}.{field.name}": getattr(boundary, field.name)
+        for index, boundary in enumerate(boundaries)
+        for field in fields(Boundary)
+    }
+    with atomic(path) as scratch:
+        np.savez_compressed(scratch, **arrays)
+
+
+def read_boundaries(path: Path) -> list[Boundary]:
+    names = [field.name for field in fields(Boundary)]
+    with np.load(path) as stored:
+        groups = [[stored[f"{i}.{name}"] for name in names] for i in range(len(stored) // len(names))]
+    return [Boundary(*(array if array.ndim else array.item() for array in group)) for group in groups]

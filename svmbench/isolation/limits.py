@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import psutil
 
 from svmbench.core.memory import MEGABYTE
-from svmbench.experiment.isolation.processes import added_bytes
-from svmbench.experiment.isolation.protocol import Began, Outcome
+from svmbench.isolation.processes import added_bytes
+from svmbench.isolation.protocol import Began, Outcome
 
 # A solver that watches the clock gets a share of its limit on top, to hand back its best solution.
 GRACE_SHARE, LEAST_GRACE_SECONDS, MOST_GRACE_SECONDS = 0.125, 0.5, 1.5

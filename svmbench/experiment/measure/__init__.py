@@ -6,26 +6,25 @@ from typing import Any
 
 from svmbench.core.threads import blas_threads
 from svmbench.experiment.assessment import Reference, assess
-from svmbench.experiment.conformance.diagnosis import diagnose
-from svmbench.experiment.isolation import Fit, Worker
-from svmbench.experiment.jobs import MeasureJob
-from svmbench.experiment.outputs import Case, Cases, Measurements
+from svmbench.experiment.jobs import MeasureJob, Measurements, ProblemRecord, Selected
+from svmbench.experiment.measure.diagnosis import diagnose
+from svmbench.experiment.measure.fits import CertifiedFits, Times
+from svmbench.experiment.measure.tolerance import Goal, ToleranceSearch, Verdict
 from svmbench.experiment.problems import Instance
-from svmbench.experiment.progress import with_progress
 from svmbench.experiment.provenance import Surroundings, machine_id, this_machine, without_folders
-from svmbench.experiment.rows import AttemptRow, CvRow, RunRow, kernel_columns
-from svmbench.experiment.solutions import SolutionWriter, write_solutions
+from svmbench.experiment.records.arrays import SolutionWriter, write_solutions
+from svmbench.experiment.records.rows import AttemptRow, CvRow, RunRow
+from svmbench.experiment.select import Validation
 from svmbench.experiment.splitting import SplitData
-from svmbench.experiment.tolerance import Goal, ToleranceSearch, Verdict
-from svmbench.experiment.trial import Times, Trial
-from svmbench.experiment.validation import Validation
+from svmbench.isolation import Fit, Worker
+from svmbench.text import with_progress
 
 FAR_OFF = 0.1  # a solver that stops at a larger gap has probably got a convention wrong
 
 
 def measure(job: MeasureJob, record: Path, solutions: Path, log: Path, data: Path, *cases: Path) -> None:
     split_data, memory_mb = job.open(data), job.memory_mb(data)
-    problems = [case for path in cases for case in Cases.read(path).cases]
+    problems = [case for path in cases for case in Selected.read(path).cases]
     log.write_bytes(b"")
     with (
         blas_threads(1),  # for the certificates, whose last digits would otherwise follow --cores
@@ -50,14 +49,14 @@ class _Bench:
     attempts: list[AttemptRow] = field(default_factory=list)
     cv: list[CvRow] = field(default_factory=list)
 
-    def measure(self, case: Case) -> list[RunRow]:
+    def measure(self, case: ProblemRecord) -> list[RunRow]:
         """One row for each target."""
         # A study's sizes share one limit, or the smaller would be cut off sooner.
         time_limit = self.job.limits.seconds_for(len(self.data.splits[case.split].train))
         if case.failure or case.choice is None:
             return [self._blank_row(case, target, time_limit) for target in self.job.gaps]
         instance = Instance.of(self.data, case.choice)
-        trial = Trial(
+        certified = CertifiedFits(
             self.worker,
             instance.task,
             _reference(case),
@@ -66,68 +65,61 @@ class _Bench:
             self.job.sampling.seed,
             min(self.job.gaps),
         )
-        search = ToleranceSearch(trial.attempt, time_limit)
+        search = ToleranceSearch(certified.attempt, time_limit)
         verdicts = search.run(self.job.gaps)
         if case.table == "runs":
             self._keep_attempts(case, search)
-        rows = [self._row(case, instance, trial, verdict) for verdict in verdicts]
+        rows = [self._row(case, instance, certified, verdict) for verdict in verdicts]
         if self.job.own_grids and any(row.solution for row in rows):
             seconds = self._cross_validate(case, instance, time_limit)
             rows = [replace(row, selection_seconds=seconds) for row in rows]
         return rows
 
-    def _identity(self, case: Case) -> dict[str, Any]:
+    def _identity(self, case: ProblemRecord) -> dict[str, Any]:
         names = {"dataset": self.data.dataset.name, "solver": self.job.solver.label}
         return names | case.model_dump(include={"kernel", "loss", "split"})
 
-    def _blank_row(self, case: Case, target: float, time_limit: float) -> RunRow:
+    def _blank_row(self, case: ProblemRecord, target: float, time_limit: float) -> RunRow:
         """All that is known before the solver runs."""
         status, message = case.failure or ("error", "")
         return RunRow(
-            **self._identity(case),
+            **self._identity(case) | case.columns(),
             target_gap=target,
             status=status,
             message=without_folders(message),
-            C=case.choice.C if case.choice else None,
-            **kernel_columns(case.choice.model_dump() if case.choice else {}),
-            n_train=case.n_train,
-            n_test=case.n_test,
-            n_features=case.n_features,
-            reference_dual=case.reference_dual,
             trivial=_reference(case).is_trivial(target),
             time_limit=time_limit,
             memory_limit_mb=self.memory_mb,
             threads=self.job.timing.threads,
             machine=self.machine,
-            reference_solution=case.reference_solution,
         )
 
-    def _row(self, case: Case, instance: Instance, trial: Trial, verdict: Verdict[Fit]) -> RunRow:
+    def _row(self, case: ProblemRecord, instance: Instance, certified: CertifiedFits, verdict: Verdict[Fit]) -> RunRow:
         target, model, timed = verdict.target, verdict.model, verdict.timed
         row = replace(
-            self._blank_row(case, target, trial.time_limit),
+            self._blank_row(case, target, certified.time_limit),
             status=verdict.status,
             message=without_folders(verdict.message),
             cut_off=case.cut_off or verdict.cut_off,
         )
         if verdict.status == "unsupported":
             return row
-        times = trial.times(timed, Goal(target)) if verdict.status == "solved" else Times.of([timed.detail])
+        times = certified.times(timed, Goal(target)) if verdict.status == "solved" else Times.of([timed.detail])
         row = replace(row, **asdict(times), tol=timed.tol)
         if verdict.timed_suboptimal:
             goal = Goal(target, by_suboptimality=True)
-            row = replace(row, seconds_suboptimal=trial.times(verdict.timed_suboptimal, goal).seconds)
+            row = replace(row, seconds_suboptimal=certified.times(verdict.timed_suboptimal, goal).seconds)
         if (solutions := model.detail.solutions) is None or model.status == "error":
             return row
         if verdict.status == "inaccurate" and Goal(target).error(model) > FAR_OFF:
             slips = diagnose(instance.task.pairs[0].problem, solutions[0], FAR_OFF)
             row = replace(row, message=" ".join([row.message, *slips]))
-        numbers = assess(instance, solutions, target, trial.reference)
+        numbers = assess(instance, solutions, target, certified.reference)
         return replace(
             row, **asdict(numbers) if numbers else {}, model_tol=model.tol, solution=self.store.add(solutions)
         )
 
-    def _keep_attempts(self, case: Case, search: ToleranceSearch[Fit]) -> None:
+    def _keep_attempts(self, case: ProblemRecord, search: ToleranceSearch[Fit]) -> None:
         self.attempts += [
             AttemptRow(
                 **self._identity(case),
@@ -141,7 +133,7 @@ class _Bench:
             for number, attempt in enumerate(search.attempts)
         ]
 
-    def _cross_validate(self, case: Case, instance: Instance, time_limit: float) -> float | None:
+    def _cross_validate(self, case: ProblemRecord, instance: Instance, time_limit: float) -> float | None:
         """The seconds that the solver's own cross-validation takes, if it finishes."""
         grid = next(grid for grid in self.job.own_grids if grid.kernel.label == case.kernel)
         validation = Validation(self.data, grid, case.split, case.loss)
@@ -156,5 +148,5 @@ class _Bench:
         return outcome.seconds
 
 
-def _reference(case: Case) -> Reference:
+def _reference(case: ProblemRecord) -> Reference:
     return Reference(case.reference_dual, case.constant_primal)

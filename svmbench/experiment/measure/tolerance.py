@@ -14,9 +14,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from svmbench.experiment.rows import Status
+from svmbench.config.sections import SEARCH_LIMITS
+from svmbench.experiment.records.rows import Status
 
-SEARCH_LIMITS = 3  # the search's budget, in time limits of one attempt
 OVERRUN = 1.1  # a solver that looks at the clock between steps returns a little after its limit
 LOOSEST = 1e6
 MODEL_RATIO = 100.0

@@ -1,0 +1,1 @@
+"""The schema of a config, and loading it."""
