@@ -9,13 +9,12 @@ of the host that ends with the fit, and whatever the solver cached or changed en
 
 from typing import TYPE_CHECKING, Any
 
-from svmbench.isolation.protocol import Outcome
 from svmbench.isolation.slots import core_slot
 
 if TYPE_CHECKING:
     from svmbench.isolation.worker import Fit, Worker
 
-__all__ = ["Fit", "Outcome", "Worker", "core_slot"]
+__all__ = ["Fit", "Worker", "core_slot"]
 
 
 def __getattr__(name: str) -> Any:

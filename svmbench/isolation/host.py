@@ -1,30 +1,115 @@
-"""The process that holds the imported, warmed-up solver, and runs each job in itself or in a fork."""
+"""The process that holds the imported, warmed-up solver, and times each call in itself or in a fork.
+
+Calls and outcomes travel as files, and only short events through a pipe. Writing an event is therefore atomic,
+so a process can be killed at any moment without garbling the pipe or blocking its reader.
+"""
 
 import ctypes
 import faulthandler
 import gc
 import os
+import pickle
 import resource
 import signal
+import sys
+import threading
+import time
 import traceback
 import warnings
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
-from typing import NoReturn
+from pathlib import Path
+from time import perf_counter, process_time  # bound before any solver is imported, so none can swap them
+from typing import Any, Literal, NoReturn
 
-from svmbench.isolation.preparation import report_preparation
-from svmbench.isolation.protocol import Began, Exited, Job, Mailbox, Outcome, Preparing, Returned
-from svmbench.isolation.stopwatch import Stopwatch, has_children, resident_bytes
+import psutil
 
-# The worker sends this before it kills a job, to get the line where the job was into the log.
+from svmbench.core.memory import MEGABYTE
+
+Ending = Literal["finished", "timeout", "memory", "error", "unsupported"]
+# The worker sends this before it kills a call, to get the line where the call was into the log.
 TRACEBACK_SIGNAL = signal.SIGUSR1
 MESSAGE_CHARACTERS = 500
 TRACEBACK_CHARACTERS = 20_000
+MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+# Looks grow rarer as a call goes on, so that they cost nothing measurable; the shortest fits see none.
+FIRST_LOOK_SECONDS = 0.01
+LONGEST_PAUSE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Call:
+    run: Callable[[], Any]
+    # Called first and not timed, so that a new fork has faulted in the solver's code and libraries.
+    rehearse: Callable[[], Any] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a call ended. `peak_mb` is the memory that it added to the data and the loaded libraries."""
+
+    status: Ending
+    message: str = ""
+    value: Any = None
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_mb: float = 0.0
+
+
+@dataclass(frozen=True)
+class Began:
+    """A call's clock has started, for its rehearsal or for the call itself."""
+
+    pid: int
+    resident_bytes: int
+    rehearsal: bool
+
+
+@dataclass(frozen=True)
+class Preparing:
+    """The call has started, or has stopped, importing or compiling."""
+
+    active: bool
+
+
+@dataclass(frozen=True)
+class Returned:
+    """The outcome is in the mailbox."""
+
+    started_processes: bool
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The host or its fork has ended. A negative code is the signal that ended it."""
+
+    code: int
+    host: bool
+
+
+@dataclass(frozen=True)
+class Mailbox:
+    """A private temporary folder that holds the current call or outcome, and the solver's temporary files."""
+
+    folder: Path
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder / "tmp"
+
+    def put(self, letter: Call | Outcome) -> None:
+        with open(self.folder / "letter", "wb") as file:
+            pickle.dump(letter, file, protocol=5)  # the first protocol that keeps arrays read-only
+
+    def take(self) -> Any:
+        with open(self.folder / "letter", "rb") as file:
+            return pickle.load(file)
 
 
 def serve(mailbox: Mailbox, orders: Connection, events: Connection, log: int) -> NoReturn:
-    """Run the mailbox's job on each order, which says whether to fork for it."""
+    """Run the mailbox's call on each order, which says whether to fork for it."""
     try:
         os.setpgid(0, 0)  # a solver that signals its own group must not reach the guard
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a thousand crashes must not fill the disk
@@ -59,15 +144,15 @@ def _run_in_fork(mailbox: Mailbox, events: Connection, log: int) -> int:
 def _run(mailbox: Mailbox, events: Connection, log: int) -> None:
     pid, stopwatch = os.getpid(), Stopwatch()
     try:
-        job: Job = mailbox.take()
-        if job.rehearse:
+        call: Call = mailbox.take()
+        if call.rehearse:
             events.send(Began(pid, resident_bytes(), rehearsal=True))
-            job.rehearse()
+            call.rehearse()
         with report_preparation(lambda active: events.send(Preparing(active))):
             events.send(Began(pid, resident_bytes(), rehearsal=False))
             os.sched_yield()  # let the worker read that now, rather than on the solver's time
             with stopwatch:
-                value = job.run()
+                value = call.run()
         _end_if_forked(pid)
         mailbox.put(replace(stopwatch.outcome, value=value))
     except BaseException as error:  # sys.exit() too
@@ -96,3 +181,81 @@ def _shrink() -> None:
     gc.freeze()
     with suppress(AttributeError):  # glibc only
         ctypes.CDLL(None).malloc_trim(0)
+
+
+class Stopwatch:
+    """After `with stopwatch:`, `outcome` holds the block's measurements, also if it raised."""
+
+    def __init__(self) -> None:
+        self.outcome = Outcome("finished")
+
+    def __enter__(self) -> None:
+        self._resident, self._peak = resident_bytes(), _peak_bytes()
+        self._cpu = _cpu_seconds()
+        self._start = perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        seconds = perf_counter() - self._start
+        cpu_seconds = _cpu_seconds() - self._cpu
+        # The system keeps one peak for the whole process. If that stands from before, it isn't this block's.
+        peak = _peak_bytes() if _peak_bytes() > self._peak else resident_bytes()
+        peak_mb = max(peak - self._resident, 0) / MEGABYTE
+        self.outcome = Outcome("finished", seconds=seconds, cpu_seconds=cpu_seconds, peak_mb=peak_mb)
+
+
+def resident_bytes() -> int:
+    return psutil.Process().memory_info().rss
+
+
+def has_children() -> bool:
+    """Whether this process has started another, running or ended. Far quicker than listing processes."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
+    return True
+
+
+def _peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_UNIT
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return process_time() + children.ru_utime + children.ru_stime
+
+
+@contextmanager
+def report_preparation(report: Callable[[bool], None]) -> Iterator[None]:
+    """Call `report` with True when the block starts to import or compile, and with False when it stops.
+
+    Compiling may take a minute, and an endless loop must still be stopped at the time limit. Another thread tells
+    them apart by the stack: Numba, JAX, PyTorch and cffi all compile below a function with "compile" in its name.
+    """
+    done = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(threading.get_ident(), report, done), daemon=True)
+    watcher.start()
+    modules = len(sys.modules)
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+    if len(sys.modules) > modules:  # an import that fell between two looks
+        report(True)
+        report(False)
+
+
+def _watch(thread: int, report: Callable[[bool], None], done: threading.Event) -> None:
+    start, preparing = time.monotonic(), False
+    while not done.wait(min(FIRST_LOOK_SECONDS + (time.monotonic() - start) / 20, LONGEST_PAUSE_SECONDS)):
+        if _is_preparing(thread) != preparing:
+            preparing = not preparing
+            report(preparing)
+
+
+def _is_preparing(thread: int) -> bool:
+    return any(
+        "compile" in frame.f_code.co_name.split("_") or frame.f_code.co_filename.startswith("<frozen importlib")
+        for frame, _ in traceback.walk_stack(sys._current_frames()[thread])
+    )

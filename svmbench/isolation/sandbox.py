@@ -1,4 +1,4 @@
-"""The worker's end of a guard and its host: starts them, hands over jobs, and stops those that overrun."""
+"""The worker's end of a guard and its host: starts them, hands over calls, and stops those that pass a limit."""
 
 import os
 import shutil
@@ -6,16 +6,25 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing import Pipe
 from pathlib import Path
 
-from svmbench.isolation.host import TRACEBACK_SIGNAL
-from svmbench.isolation.limits import Limits, Meter
-from svmbench.isolation.processes import KILL_SECONDS, kill_followers
-from svmbench.isolation.protocol import Began, Exited, Job, Mailbox, Outcome, Preparing, Returned
+import psutil
 
+from svmbench.core.memory import MEGABYTE
+from svmbench.isolation.guard import KILL_SECONDS, added_bytes, kill_followers
+from svmbench.isolation.host import TRACEBACK_SIGNAL, Began, Call, Exited, Mailbox, Outcome, Preparing, Returned
+
+# A solver that watches the clock gets a share of its limit on top, to hand back its best solution.
+GRACE_SHARE, LEAST_GRACE_SECONDS, MOST_GRACE_SECONDS = 0.125, 0.5, 1.5
+# For importing and compiling, which don't count towards a fit's limits.
+PREPARATION_SECONDS = 300.0
+PREPARATION_MB = 2000.0
+# Listing processes costs milliseconds, so it is done less often than reading their memory.
+LISTING_SECONDS = 0.1
 POLL_SECONDS = 0.02
 TRACEBACK_SECONDS = 0.1
 THREAD_VARIABLES = (
@@ -29,6 +38,84 @@ THREAD_VARIABLES = (
     "RAYON_NUM_THREADS",
 )
 INTERRUPTED = Outcome("error", "stopped because it began to import or compile")
+
+
+@dataclass(frozen=True)
+class Allowance:
+    seconds: float
+    memory_mb: float
+    rehearsal_seconds: float = 0.0
+    free_preparation: bool = False
+
+
+class Meter:
+    """Memory is read from outside, since macOS enforces no `setrlimit` on it and BLAS reserves far more
+    address space than it uses."""
+
+    def __init__(self, allowance: Allowance) -> None:
+        self.allowance = allowance
+        self.began: Began | None = None
+        self.prepared = False
+        self.peak_mb = 0.0
+        self._preparing = False
+        self._seconds = 0.0
+        self._helpers: list[psutil.Process] = []
+        self._created = self._updated = self._listed = time.monotonic()
+
+    def begin(self, began: Began) -> None:
+        self.began, self._seconds, self.peak_mb = began, 0.0, 0.0
+        self._updated = self._listed = time.monotonic()
+
+    def set_preparing(self, active: bool) -> None:
+        self._update_clock()
+        self._preparing = active
+        self.prepared |= active
+
+    def check(self) -> Outcome | None:
+        """The call's outcome, if it has passed a limit."""
+        self._update_clock()
+        if self.began is None or self._is_clock_stopped():
+            if self._updated - self._created > PREPARATION_SECONDS:
+                return Outcome("error", f"still importing or compiling after {PREPARATION_SECONDS:g} s")
+        elif self._seconds > self._allowed_seconds(self.began):
+            message = f"did not return within its limit of {self.allowance.seconds:g} s, and was killed"
+            return Outcome("timeout", message, seconds=self._seconds, peak_mb=self.peak_mb)
+        if self.began:
+            self._read_memory(self.began)
+        return self.check_memory(self.peak_mb)
+
+    def check_memory(self, peak_mb: float) -> Outcome | None:
+        extra_mb = PREPARATION_MB if self.prepared and self.allowance.free_preparation else 0.0
+        if peak_mb <= self.allowance.memory_mb + extra_mb:
+            return None
+        message = f"used {peak_mb:.0f} MB, past the limit of {self.allowance.memory_mb:g} MB"
+        return Outcome("memory", message, seconds=self._seconds, peak_mb=peak_mb)
+
+    @property
+    def seconds(self) -> float:
+        self._update_clock()
+        return self._seconds
+
+    def _allowed_seconds(self, began: Began) -> float:
+        seconds = self.allowance.rehearsal_seconds if began.rehearsal else self.allowance.seconds
+        return seconds + min(max(GRACE_SHARE * seconds, LEAST_GRACE_SECONDS), MOST_GRACE_SECONDS)
+
+    def _is_clock_stopped(self) -> bool:
+        return self._preparing and self.allowance.free_preparation
+
+    def _update_clock(self) -> None:
+        now = time.monotonic()
+        if self.began and not self._is_clock_stopped():
+            self._seconds += now - self._updated
+        self._updated = now
+
+    def _read_memory(self, began: Began) -> None:
+        with suppress(psutil.Error):  # it has just ended
+            process = psutil.Process(began.pid)
+            if self._updated - self._listed > LISTING_SECONDS:
+                self._helpers, self._listed = process.children(recursive=True), self._updated
+            used = added_bytes(process, self._helpers, began.resident_bytes)
+            self.peak_mb = max(self.peak_mb, used / MEGABYTE)
 
 
 @dataclass(frozen=True)
@@ -58,14 +145,14 @@ class Sandbox:
                 start_new_session=True,  # a signal to the caller's group must leave the guard to clean up
             )
 
-    def run_in_host(self, job: Job, limits: Limits, interruptible: bool = False) -> Run:
-        """What the job imports, compiles or caches stays. If it has to be stopped, the sandbox closes."""
-        return self._run(job, limits, interruptible, fork=False)
+    def run_in_host(self, call: Call, allowance: Allowance, interruptible: bool = False) -> Run:
+        """What the call imports, compiles or caches stays. If it has to be stopped, the sandbox closes."""
+        return self._run(call, allowance, interruptible, fork=False)
 
-    def run_in_fork(self, job: Job, limits: Limits, interruptible: bool = False) -> Run:
-        """Nothing that the job does outlasts it: no memory, process or temporary file."""
+    def run_in_fork(self, call: Call, allowance: Allowance, interruptible: bool = False) -> Run:
+        """Nothing that the call does outlasts it: no memory, process or temporary file."""
         kept = set(self._mailbox.scratch.rglob("*"))
-        run = self._run(job, limits, interruptible, fork=True)
+        run = self._run(call, allowance, interruptible, fork=True)
         for path in set(self._mailbox.scratch.rglob("*")) - kept:
             _remove(path)
         return run
@@ -81,10 +168,10 @@ class Sandbox:
             self._orders.close()
             self._events.close()
 
-    def _run(self, job: Job, limits: Limits, interruptible: bool, fork: bool) -> Run:
-        """An `interruptible` job ends as `INTERRUPTED` as soon as it imports or compiles."""
-        meter = Meter(limits)
-        self._mailbox.put(job)
+    def _run(self, call: Call, allowance: Allowance, interruptible: bool, fork: bool) -> Run:
+        """An `interruptible` call ends as `INTERRUPTED` as soon as it imports or compiles."""
+        meter = Meter(allowance)
+        self._mailbox.put(call)
         try:
             self._orders.send(fork)
             outcome = self._follow(meter, interruptible, fork)

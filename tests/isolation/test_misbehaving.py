@@ -9,7 +9,7 @@ import pytest
 
 from svmbench.core.memory import MEGABYTE
 from svmbench.core.multiclass import certify_task
-from svmbench.isolation.limits import LEAST_GRACE_SECONDS
+from svmbench.isolation.sandbox import LEAST_GRACE_SECONDS
 from tests.isolation.support import PLUGINS, announced, eventually, make_task, running
 
 LIMIT = 0.1

@@ -22,24 +22,24 @@ from svmbench.text import with_progress
 FAR_OFF = 0.1  # a solver that stops at a larger gap has probably got a convention wrong
 
 
-def measure(job: MeasureJob, record: Path, solutions: Path, log: Path, data: Path, *cases: Path) -> None:
+def measure(job: MeasureJob, record: Path, solutions: Path, log: Path, data: Path, *selected: Path) -> None:
     split_data, memory_mb = job.open(data), job.memory_mb(data)
-    problems = [case for path in cases for case in Selected.read(path).cases]
+    problems = [problem for path in selected for problem in Selected.read(path).cases]
     log.write_bytes(b"")
     with (
         blas_threads(1),  # for the certificates, whose last digits would otherwise follow --cores
         write_solutions(solutions) as store,
         Worker(job.solver.name, job.solver.params, job.plugins, job.timing.threads, memory_mb, log) as worker,
     ):
-        bench = _Bench(job, split_data, worker, store, memory_mb, machine_id(this_machine()))
-        shown = with_progress(problems, lambda case: f"{split_data.dataset.name}: {job.solver.label} on {case}")
-        rows = [(case.table, row) for case in shown for row in bench.measure(case)]
+        measurer = _Measurer(job, split_data, worker, store, memory_mb, machine_id(this_machine()))
+        shown = with_progress(problems, lambda problem: f"{split_data.dataset.name}: {job.solver.label} on {problem}")
+        rows = [(problem.table, row) for problem in shown for row in measurer.measure(problem)]
         job.require_unchanged_files()
-    Measurements(rows=rows, attempts=bench.attempts, cv=bench.cv, surroundings=Surroundings.here()).write(record)
+    Measurements(rows=rows, attempts=measurer.attempts, cv=measurer.cv, surroundings=Surroundings.here()).write(record)
 
 
 @dataclass
-class _Bench:
+class _Measurer:
     job: MeasureJob
     data: SplitData
     worker: Worker
@@ -49,17 +49,17 @@ class _Bench:
     attempts: list[AttemptRow] = field(default_factory=list)
     cv: list[CvRow] = field(default_factory=list)
 
-    def measure(self, case: ProblemRecord) -> list[RunRow]:
+    def measure(self, problem: ProblemRecord) -> list[RunRow]:
         """One row for each target."""
         # A study's sizes share one limit, or the smaller would be cut off sooner.
-        time_limit = self.job.limits.seconds_for(len(self.data.splits[case.split].train))
-        if case.failure or case.choice is None:
-            return [self._blank_row(case, target, time_limit) for target in self.job.gaps]
-        instance = Instance.of(self.data, case.choice)
+        time_limit = self.job.limits.seconds_for(len(self.data.splits[problem.split].train))
+        if problem.failure or problem.choice is None:
+            return [self._blank_row(problem, target, time_limit) for target in self.job.gaps]
+        instance = Instance.of(self.data, problem.choice)
         certified = CertifiedFits(
             self.worker,
             instance.task,
-            _reference(case),
+            _reference(problem),
             time_limit,
             self.job.timing,
             self.job.sampling.seed,
@@ -67,40 +67,42 @@ class _Bench:
         )
         search = ToleranceSearch(certified.attempt, time_limit)
         verdicts = search.run(self.job.gaps)
-        if case.table == "runs":
-            self._keep_attempts(case, search)
-        rows = [self._row(case, instance, certified, verdict) for verdict in verdicts]
+        if problem.table == "runs":
+            self._keep_attempts(problem, search)
+        rows = [self._row(problem, instance, certified, verdict) for verdict in verdicts]
         if self.job.own_grids and any(row.solution for row in rows):
-            seconds = self._cross_validate(case, instance, time_limit)
+            seconds = self._cross_validate(problem, instance, time_limit)
             rows = [replace(row, selection_seconds=seconds) for row in rows]
         return rows
 
-    def _identity(self, case: ProblemRecord) -> dict[str, Any]:
+    def _identity(self, problem: ProblemRecord) -> dict[str, Any]:
         names = {"dataset": self.data.dataset.name, "solver": self.job.solver.label}
-        return names | case.model_dump(include={"kernel", "loss", "split"})
+        return names | problem.model_dump(include={"kernel", "loss", "split"})
 
-    def _blank_row(self, case: ProblemRecord, target: float, time_limit: float) -> RunRow:
+    def _blank_row(self, problem: ProblemRecord, target: float, time_limit: float) -> RunRow:
         """All that is known before the solver runs."""
-        status, message = case.failure or ("error", "")
+        status, message = problem.failure or ("error", "")
         return RunRow(
-            **self._identity(case) | case.columns(),
+            **self._identity(problem) | problem.columns(),
             target_gap=target,
             status=status,
             message=without_folders(message),
-            trivial=_reference(case).is_trivial(target),
+            trivial=_reference(problem).is_trivial(target),
             time_limit=time_limit,
             memory_limit_mb=self.memory_mb,
             threads=self.job.timing.threads,
             machine=self.machine,
         )
 
-    def _row(self, case: ProblemRecord, instance: Instance, certified: CertifiedFits, verdict: Verdict[Fit]) -> RunRow:
+    def _row(
+        self, problem: ProblemRecord, instance: Instance, certified: CertifiedFits, verdict: Verdict[Fit]
+    ) -> RunRow:
         target, model, timed = verdict.target, verdict.model, verdict.timed
         row = replace(
-            self._blank_row(case, target, certified.time_limit),
+            self._blank_row(problem, target, certified.time_limit),
             status=verdict.status,
             message=without_folders(verdict.message),
-            cut_off=case.cut_off or verdict.cut_off,
+            cut_off=problem.cut_off or verdict.cut_off,
         )
         if verdict.status == "unsupported":
             return row
@@ -119,10 +121,10 @@ class _Bench:
             row, **asdict(numbers) if numbers else {}, model_tol=model.tol, solution=self.store.add(solutions)
         )
 
-    def _keep_attempts(self, case: ProblemRecord, search: ToleranceSearch[Fit]) -> None:
+    def _keep_attempts(self, problem: ProblemRecord, search: ToleranceSearch[Fit]) -> None:
         self.attempts += [
             AttemptRow(
-                **self._identity(case),
+                **self._identity(problem),
                 attempt=number,
                 tol=attempt.tol,
                 status=attempt.status,
@@ -133,10 +135,10 @@ class _Bench:
             for number, attempt in enumerate(search.attempts)
         ]
 
-    def _cross_validate(self, case: ProblemRecord, instance: Instance, time_limit: float) -> float | None:
+    def _cross_validate(self, problem: ProblemRecord, instance: Instance, time_limit: float) -> float | None:
         """The seconds that the solver's own cross-validation takes, if it finishes."""
-        grid = next(grid for grid in self.job.own_grids if grid.kernel.label == case.kernel)
-        validation = Validation(self.data, grid, case.split, case.loss)
+        grid = next(grid for grid in self.job.own_grids if grid.kernel.label == problem.kernel)
+        validation = Validation(self.data, grid, problem.split, problem.loss)
         if validation.candidates == 1:
             return None
         search = validation.search(self.job.solver.name, self.job.solver.params, time_limit)
@@ -148,5 +150,5 @@ class _Bench:
         return outcome.seconds
 
 
-def _reference(case: ProblemRecord) -> Reference:
-    return Reference(case.reference_dual, case.constant_primal)
+def _reference(problem: ProblemRecord) -> Reference:
+    return Reference(problem.reference_dual, problem.constant_primal)
