@@ -28,7 +28,7 @@ def report(
     paper: Annotated[bool, typer.Option("--paper", help="Draw the figures in the paper style.")] = False,
 ) -> None:
     """Build the page, figures and tables from a results folder alone. Nothing is solved."""
-    from svmbench.report.options import chosen_settings
+    from svmbench.report.study import chosen_settings
 
     settings = chosen_settings(results, config, formats, solvers, paper)
 
@@ -49,8 +49,7 @@ def compare(
     csv: Annotated[Path | None, typer.Option(help="Also write every change to this file.")] = None,
 ) -> None:
     """Show what became faster, slower, wrong or missing between two runs, beyond noise."""
-    from svmbench.report.comparison import Comparison
-    from svmbench.report.comparison_text import describe
+    from svmbench.report.comparison import Comparison, describe
 
     comparison = Comparison.of(before, after, threshold)
     print(describe(comparison))

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from svmbench.config.sections import ReportSettings
 from svmbench.report import folder
+from svmbench.report.export import write_tables
 from svmbench.report.figures.drawing import drawing
 from svmbench.report.page import render_page
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
 from svmbench.report.summary import markdown_summary
-from svmbench.report.tables.export import all_tables, write_tables
+from svmbench.report.tables import all_tables
 
 
 def build_report(

@@ -1,10 +1,11 @@
-"""What changed between two runs, beyond noise."""
+"""What changed between two runs beyond noise, and how the terminal shows it."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from svmbench.errors import InputError
 from svmbench.experiment.records import PROBLEM, to_frame, write_csv
 from svmbench.experiment.records.rows import FAILURES
 from svmbench.report import statistics
-from svmbench.report.formatting import duration, interval, number, ratio
+from svmbench.report.export import Table, paragraph, printable, text_table
+from svmbench.report.formatting import duration, interval, listed, number, ratio, scientific, shortened
 from svmbench.report.study import PARAMETERS, Study
+from svmbench.text import counted
 
 Kind = Literal["wrong", "missing", "slower", "faster", "fixed", "new"]
 
@@ -186,3 +189,62 @@ def _drifts(trends: list[Trend], threshold: float) -> Iterator[Change]:
         if trend.low > bound or trend.high < 1 / bound:
             detail = f"{ratio(trend.ratio)} over all datasets (95% interval {interval(trend.low, trend.high)})"
             yield Change("slower" if trend.ratio > 1 else "faster", trend.solver, detail, runs=trend.runs)
+
+
+LINES_PER_KIND = 25
+
+
+def describe(comparison: Comparison) -> str:
+    by_kind = {kind: [change for change in comparison.changes if change.kind == kind] for kind in get_args(Kind)}
+    counts = [f"{len(changes):,} {kind}" for kind, changes in by_kind.items() if changes]
+    sections = [
+        f"Before: {_name(comparison.before)}\nAfter:  {_name(comparison.after)}",
+        *map(paragraph, _warnings(comparison.before, comparison.after)),
+        _trends(comparison),
+        *(_section(kind, changes) for kind, changes in by_kind.items() if changes),
+        f"Changes: {listed(counts)}." if counts else f"No change beyond noise ({comparison.threshold:g}×).",
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def _name(study: Study) -> str:
+    return printable(f"{study.results.folder} (experiment {study.id}, {counted(len(study.runs), 'run')})")
+
+
+def _warnings(before: Study, after: Study) -> list[str]:
+    differences = []
+    if before.machines.keys() != after.machines.keys() or len(after.machines) > 1:
+        old, new = (listed(f"{m.cpu} ({key})" for key, m in study.machines.items()) for study in (before, after))
+        differences.append(f"The times come from different machines: {old}, then {new}.")
+    if (threads := [int(study.runs["threads"].max()) for study in (before, after)])[0] != threads[1]:
+        differences.append(f"Fits had {counted(threads[0], 'thread')}, then {threads[1]}.")
+    return [f"{difference} A change in time may not be the solver's." for difference in differences]
+
+
+def _trends(comparison: Comparison) -> str:
+    rows = [(t.solver, f"{t.runs:,}", ratio(t.ratio), interval(t.low, t.high)) for t in comparison.trends]
+    header = ("Solver", "Solved in both", "Time after / before", "95% interval")
+    return text_table(Table("trends", "", header, list(rows), pd.DataFrame(), labels=1)) if rows else ""
+
+
+def _section(kind: str, changes: list[Change]) -> str:
+    # A solver or dataset that came or went is one line, not hundreds.
+    together = groupby(
+        sorted(changes, key=lambda c: (bool(c.dataset), c.solver, c.detail)), lambda c: (c.solver, c.detail)
+    )
+    lines = [
+        printable(f"  {solver}{_where(list(group))}: {shortened(detail, 160)}") for (solver, detail), group in together
+    ]
+    if len(lines) > LINES_PER_KIND:
+        lines[LINES_PER_KIND:] = [f"  and {len(lines) - LINES_PER_KIND:,} more; --csv writes them all"]
+    return "\n".join([kind.capitalize(), *lines])
+
+
+def _where(changes: list[Change]) -> str:
+    first = changes[0]
+    if first.target_gap is None:
+        return ""
+    runs = counted(sum(change.runs for change in changes), "run")
+    if len(changes) > 1:
+        return f" on {listed(dict.fromkeys(change.dataset for change in changes))} ({runs})"
+    return f" on {first.dataset}, {first.kernel}, {first.loss}, gap {scientific(first.target_gap)} ({runs})"

@@ -1,22 +1,25 @@
 """index.html: one file that holds its own styles, script, figures and data."""
 
 import base64
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
 from svmbench.report import findings, formatting, statistics
-from svmbench.report.browser import run_columns
+from svmbench.report.export import Best, Table
 from svmbench.report.figures.canvas import Canvas
 from svmbench.report.figures.drawing import Picture
-from svmbench.report.ranking import FAILURE_FACTOR, Rankings
+from svmbench.report.formatting import duration, number, percent, scientific
+from svmbench.report.ranking import FAILURE_FACTOR, HOW_RANKED, Rankings
 from svmbench.report.study import Study
-from svmbench.report.tables.standings import HOW_RANKED, LACKS_MODELS
-from svmbench.report.tables.table import Best, Table
+from svmbench.report.tables import LACKS_MODELS
 from svmbench.text import counted
 
 
@@ -59,3 +62,48 @@ def _outline(marker: str) -> str:
     style = MarkerStyle(marker)
     corners = np.asarray(style.get_path().to_polygons(style.get_transform() + Affine2D().scale(100))[0]) / 10
     return " ".join(f"{x:.1f},{-y:.1f}" for x, y in corners)
+
+
+FILTERS = ("dataset", "kernel", "loss", "solver", "target_gap", "status")
+
+_COLUMNS: list[tuple[str, str, Callable[[Any], str]]] = [
+    ("dataset", "Dataset", str),
+    ("kernel", "Kernel", str),
+    ("loss", "Loss", str),
+    ("split", "Split", str),
+    ("solver", "Solver", str),
+    ("target_gap", "Target gap", scientific),
+    ("status", "Status", str),
+    ("seconds", "Time", duration),
+    ("gap", "Gap", scientific),
+    ("suboptimality", "Subopt.", scientific),
+    ("accuracy", "Accuracy", percent),
+    ("n_support", "SV", "{:,.0f}".format),
+    ("margin", "Margin", number),
+    ("peak_mb", "Peak MB", "{:,.1f}".format),
+    ("C", "C", number),
+    ("gamma", "gamma", number),
+    ("machine", "Machine", str),
+    ("message", "Message", str),
+]
+
+
+def run_columns(study: Study) -> list[dict[str, Any]]:
+    """A column's cells are in ascending order, so the script sorts by index. A missing value is −1."""
+    constant = {"loss": len(study.losses) == 1, "machine": len(study.machines) == 1}
+    runs = study.in_order(study.runs)
+    return [
+        {"key": key, "title": title, "filter": key in FILTERS} | _encode(runs[key], show)
+        for key, title, show in _COLUMNS
+        if not constant.get(key)
+    ]
+
+
+def _encode(values: pd.Series, show: Callable[[Any], str]) -> dict[str, Any]:
+    numeric = pd.api.types.is_numeric_dtype(values)
+    distinct = values.dropna().unique().tolist() if numeric else [text for text in values.unique() if text]
+    distinct.sort(key=None if numeric else str.casefold)
+    # Numbers that read the same share a cell, which keeps the page small.
+    codes, cells = pd.factorize(np.array([show(value) for value in distinct], dtype=object))
+    rows = np.append(codes, -1)[pd.Index(distinct).get_indexer(values)]
+    return {"numeric": numeric, "cells": cells.tolist(), "rows": rows.tolist()}

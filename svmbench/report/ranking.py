@@ -4,7 +4,7 @@ A problem is a (dataset, kernel, loss, split). Each loss is another objective, s
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,7 +13,8 @@ import pandas as pd
 
 from svmbench.experiment.records import PROBLEM
 from svmbench.report import statistics
-from svmbench.report.formatting import scientific
+from svmbench.report.formatting import number, scientific
+from svmbench.report.statistics import SHIFT_SECONDS
 from svmbench.report.study import Study
 
 Criterion = Literal["gap", "suboptimality"]
@@ -193,3 +194,19 @@ class Rankings:
     def main(self) -> list[Ranking]:
         """By gap, unless no solver returns a dual point."""
         return self.by_gap or self.by_suboptimality
+
+
+HOW_RANKED = (
+    f"Time is the geometric mean, shifted by {number(SHIFT_SECONDS * 1000)} ms, with every dataset weighing "
+    f"the same and each failure charged {FAILURE_FACTOR}× the time limit."
+)
+
+
+def ranking_numbers(rankings: list[Ranking]) -> pd.DataFrame:
+    rows = [
+        {"criterion": ranking.criterion, "loss": ranking.loss, "target": ranking.target}
+        | {"problems": ranking.problems, **asdict(standing)}
+        for ranking in rankings
+        for standing in ranking.standings
+    ]
+    return pd.DataFrame(rows)

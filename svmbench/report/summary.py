@@ -5,15 +5,11 @@ from pathlib import Path
 
 from svmbench.config.sections import ReportSettings
 from svmbench.report import findings
+from svmbench.report.export import Table, captioned_table, markdown_text, paragraph, printable, text_table
 from svmbench.report.formatting import shortened
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
-from svmbench.report.tables.failures import failure_table
-from svmbench.report.tables.markdown import captioned_table, escape
-from svmbench.report.tables.measures import summary_table
-from svmbench.report.tables.standings import ranking_table
-from svmbench.report.tables.table import Table
-from svmbench.report.tables.text import paragraph, printable, text_table
+from svmbench.report.tables import failure_table, ranking_table, summary_table
 from svmbench.text import counted
 
 CAUSES_PRINTED = 12
@@ -57,9 +53,9 @@ def markdown_summary(study: Study, rankings: Rankings, files: Collection[str]) -
         if (paths := [path for path in (f"figures/{name}.png", f"figures/{name}.svg") if path in files])
     ]
     sections = [
-        f"# {escape(study.manifest.name)}",
-        escape(f"Experiment {study.id}. {findings.scope(study)}. Measured on {machines}."),
-        "\n".join(f"- {escape(note)}" for note in notes if note),
+        f"# {markdown_text(study.manifest.name)}",
+        markdown_text(f"Experiment {study.id}. {findings.scope(study)}. Measured on {machines}."),
+        "\n".join(f"- {markdown_text(note)}" for note in notes if note),
         *_section("Ranking", ranking_table("ranking", rankings.brief)),
         *images,
         *_section("Failures", failure_table(study)),

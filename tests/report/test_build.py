@@ -13,7 +13,7 @@ from svmbench.cli import app
 from svmbench.config.sections import ReportSettings
 from svmbench.errors import InputError
 from svmbench.report.build import build_report
-from svmbench.report.options import chosen_settings
+from svmbench.report.study import chosen_settings
 from svmbench.report.summary import run_summary
 from tests.report.folders import EXPERIMENT_ID, run, timed, write_results
 

@@ -6,7 +6,7 @@ from scipy.stats import gmean
 from svmbench.report import findings
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
-from svmbench.report.tables.standings import kernel_table
+from svmbench.report.tables import kernel_table
 from tests.report.folders import TIME_LIMIT, run, timed, write_results
 
 

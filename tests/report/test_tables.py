@@ -6,12 +6,11 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
-from svmbench.report import formatting
-from svmbench.report.growth import growth_exponents
+from svmbench.report import export, formatting
+from svmbench.report.export import Best
+from svmbench.report.statistics import growth_exponents
 from svmbench.report.study import Study
-from svmbench.report.tables import latex, markdown
-from svmbench.report.tables.measures import selection_time_table, summary_table
-from svmbench.report.tables.table import Best
+from svmbench.report.tables import selection_time_table, summary_table
 from tests.report.folders import HOSTILE, experiment, run, write_results
 
 
@@ -76,12 +75,12 @@ def test_no_csv_cell_is_a_formula(hostile_report):
 
 @pytest.mark.parametrize("text", [*HOSTILE, "[a](b) ![c](d) `e` ~~f~~ &amp; __g__", "1. one"])
 def test_markdown_shows_text_as_it_is(text):
-    [_, inline, _] = MarkdownIt().enable("strikethrough").parse(markdown.escape(text))
+    [_, inline, _] = MarkdownIt().enable("strikethrough").parse(export.markdown_text(text))
     assert [(token.type, token.content) for token in inline.children] == [("text", text)]
 
 
 def test_latex_escapes():
-    assert latex.escape(r"$a_b$ 5% \x--y") == r"\$a\_b\$ 5\% \textbackslash{}x-{}-y"
+    assert export.latex_text(r"$a_b$ 5% \x--y") == r"\$a\_b\$ 5\% \textbackslash{}x-{}-y"
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and Poppler")

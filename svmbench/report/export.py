@@ -1,9 +1,92 @@
-"""Tables as LaTeX with booktabs rules, cut into parts that fit a page's width."""
+"""A table, and how it is written for a terminal and as CSV, Markdown and LaTeX."""
 
 import re
+import textwrap
 import unicodedata
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from svmbench.report.tables.table import Best, Row, Table
+import pandas as pd
+
+from svmbench.experiment.records import write_csv
+from svmbench.report.findings import hardware_warning
+from svmbench.report.study import Study
+from svmbench.text import aligned, printable
+
+Row = tuple[str, ...]
+
+
+class Best(str):
+    """A cell to set in bold."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` are for reading; `numbers` has the same content with every digit, for the CSV.
+
+    The first `labels` columns name a row. The last `prose` columns are running text, and the others
+    hold numbers.
+    """
+
+    name: str
+    caption: str
+    header: Row
+    rows: list[Row]
+    numbers: pd.DataFrame
+    labels: int
+    prose: int = 0
+
+    @property
+    def kinds(self) -> list[str]:
+        numbers = len(self.header) - self.labels - self.prose
+        return ["label"] * self.labels + ["number"] * numbers + ["prose"] * self.prose
+
+    def part(self, first_label: str) -> "Table":
+        """The rows with this first label, which is then left out."""
+        rows = [row[1:] for row in self.rows if row[0] == first_label]
+        return replace(self, header=self.header[1:], rows=rows, labels=self.labels - 1)
+
+    def grouped_rows(self) -> list[Row]:
+        """The rows, with leading labels blank where they repeat the row above."""
+        grouped, above = [], ("",) * self.labels
+        for row in self.rows:
+            repeated = next((i for i in range(self.labels) if row[i] != above[i]), self.labels - 1)
+            grouped.append(("",) * repeated + row[repeated:])
+            above = row
+        return grouped
+
+
+LINE_WIDTH = 100
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(printable(text), LINE_WIDTH, break_on_hyphens=False, break_long_words=False)
+
+
+def text_table(table: Table) -> str:
+    numbers = [place for place, kind in enumerate(table.kinds) if kind == "number"]
+    return textwrap.indent(aligned([table.header, *table.grouped_rows()], numbers), "  ")
+
+
+# An underscore inside a word means nothing to Markdown, and names are easier to read without the escape.
+_MARKUP = re.compile(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )")
+_NUMBERED = re.compile(r"^(\d+)([.)] )")
+
+
+def markdown_text(text: str) -> str:
+    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
+
+
+def captioned_table(table: Table, caption: str) -> str:
+    rule = ["--:" if kind == "number" else "---" for kind in table.kinds]
+    header, *body = ([_cell(text) for text in row] for row in [table.header, *table.grouped_rows()])
+    lines = [f"| {' | '.join(cells)} |" for cells in [header, rule, *body]]
+    return "\n".join([*lines, "", markdown_text(caption)])
+
+
+def _cell(text: str) -> str:
+    return f"**{markdown_text(text)}**" if isinstance(text, Best) else markdown_text(text)
+
 
 # What a text block 6.5 inches wide holds at \footnotesize and at \scriptsize, and the rows that a page does.
 LINE_CHARACTERS, SMALL_LINE_CHARACTERS = 112, 130
@@ -38,7 +121,7 @@ _REPLACEMENTS = {
 _PORTABLE = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěŁłŃńŒœŘřŚśŠšŹ-ž]")
 
 
-def escape(text: str) -> str:
+def latex_text(text: str) -> str:
     # TeX would join two hyphens into a dash.
     return "".join(map(_character, " ".join(text.split()))).replace("--", "-{}-")
 
@@ -57,7 +140,7 @@ def latex_table(table: Table, caption: str) -> str:
     long = len(table.rows) * (3 if table.prose else 1) > PAGE_ROWS
     packages = "booktabs,longtable" if long else "booktabs"
     first, *others = _column_parts(table)
-    captions = [rf"\caption{{{escape(caption)}}}\label{{tab:{table.name}}}"]
+    captions = [rf"\caption{{{latex_text(caption)}}}\label{{tab:{table.name}}}"]
     captions += [rf"\caption{{Table~\ref{{tab:{table.name}}}, further columns.}}"] * len(others)
     environment = _long_table if long else _floating_table
     parts = [environment(table, *part) for part in zip([first, *others], captions, strict=True)]
@@ -146,5 +229,20 @@ def _body(table: Table, columns: list[int]) -> str:
 
 
 def _line(row: Row, columns: list[int]) -> str:
-    cells = (rf"\textbf{{{escape(row[i])}}}" if isinstance(row[i], Best) else escape(row[i]) for i in columns)
+    cells = (rf"\textbf{{{latex_text(row[i])}}}" if isinstance(row[i], Best) else latex_text(row[i]) for i in columns)
     return " & ".join(cells) + r" \\"
+
+
+def write_tables(study: Study, tables: dict[str, Table], folder: Path) -> None:
+    write_numbers(study, study.runs, folder / "runs.csv")
+    for name, table in tables.items():
+        caption = " ".join(filter(None, [table.caption, hardware_warning(study), f"Experiment {study.id}."]))
+        write_numbers(study, table.numbers, folder / f"{name}.csv")
+        (folder / f"{name}.md").write_text(captioned_table(table, caption) + "\n", encoding="utf-8")
+        (folder / f"{name}.tex").write_text(latex_table(table, caption), encoding="utf-8")
+
+
+def write_numbers(study: Study, numbers: pd.DataFrame, path: Path) -> None:
+    if len(study.machines) > 1:
+        numbers = numbers.assign(mixed_machines=" ".join(study.machines))
+    write_csv(numbers.drop(columns="setting", errors="ignore").assign(experiment_id=study.id), path)
