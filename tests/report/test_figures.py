@@ -8,7 +8,7 @@ from PIL import Image
 from svmbench.config.sections import ReportSettings
 from svmbench.experiment.records.rows import CvRow, ScalingRow
 from svmbench.report.build import build_report
-from svmbench.report.figures import measures, selection, standings, studies, theory
+from svmbench.report.figures import costs, measures, models, standings
 from svmbench.report.figures.canvas import Canvas
 from svmbench.report.findings import failures
 from svmbench.report.formatting import file_name
@@ -50,7 +50,7 @@ def test_the_critical_difference_diagram_joins_solvers_that_do_not_differ(tmp_pa
 
 
 def test_the_cross_validated_choice_is_marked(tmp_path):
-    [chart] = selection.cross_validation(Canvas(Study.open(experiment(tmp_path, ["d"], ["a"]))), "d")
+    [chart] = models.cross_validation(Canvas(Study.open(experiment(tmp_path, ["d"], ["a"]))), "d")
     curve, heat_map, _ = chart.figure.axes
     # C = 1 is the third of its grid, and so is gamma = 0.1.
     assert curve.lines[-1].get_xydata().tolist() == [[2, 0.8]]
@@ -59,7 +59,7 @@ def test_the_cross_validated_choice_is_marked(tmp_path):
 
 def test_support_vectors_are_circled(tmp_path):
     study = Study.open(experiment(tmp_path, ["d"], ["a"], kernels=["linear"]))
-    [chart], [boundary] = theory.boundaries(Canvas(study), "d"), study.results.boundaries
+    [chart], [boundary] = models.boundaries(Canvas(study), "d"), study.results.boundaries
     [circles] = [line for line in chart.figure.axes[0].lines if line.get_fillstyle() == "none"]
     assert circles.get_xydata().tolist() == boundary.X[boundary.support].tolist()
 
@@ -79,7 +79,7 @@ def test_a_study_names_the_fits_that_it_cannot_draw(tmp_path):
     results = write_results(tmp_path, [run(), run(loss="logistic")], scaling=rows)
     study = Study.open(results)
     assert failures(study) == "No run failed. In the studies, 1 fit missed the target or failed: s (1)."
-    [chart] = studies.scaling(Canvas(study), "d")
+    [chart] = costs.scaling(Canvas(study), "d")
     assert "leaves out 1 fit of s (timeout). The hard margin (C = inf) has no solution" in chart.caption
     assert "linear kernel, hinge loss" in chart.title
 
@@ -108,7 +108,7 @@ def test_a_gap_in_a_cross_validation_curve_is_explained(tmp_path):
         CvRow(**problem, C=1, score=0.9, score_std=0.01, status="solved", chosen=True),
         CvRow(**problem, C=float("inf"), score=None, score_std=None, status="infeasible", chosen=False),
     ]
-    [chart] = selection.cross_validation(Canvas(Study.open(write_results(tmp_path, [run()], cv=cv))), "d")
+    [chart] = models.cross_validation(Canvas(Study.open(write_results(tmp_path, [run()], cv=cv))), "d")
     assert "left blank if it has no score (infeasible)." in chart.caption
 
 

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
+import matplotlib
 import pandas as pd
-import seaborn as sns
+from fontTools import subset
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.lines import Line2D
 
-from svmbench.report.figures.fonts import small_font
+from svmbench.files import atomic, digest
 from svmbench.report.formatting import short_names
 from svmbench.report.study import Study
 
@@ -75,7 +78,8 @@ class Canvas:
         paper, size = self.study.settings.paper, self.font_size
         kind = paper.font if paper else "sans-serif"
         return {
-            **sns.axes_style("whitegrid"),
+            "axes.grid": True,
+            "axes.axisbelow": True,
             "font.family": [small_font(FONTS[kind][0]), kind],
             f"font.{kind}": FONTS[kind],
             **dict.fromkeys(["font.size", "axes.titlesize", "axes.labelsize", "figure.labelsize"], size),
@@ -152,23 +156,8 @@ class Canvas:
 
     def lines(self, panel: Axes, frame: pd.DataFrame, x: str, y: str, **style: Any) -> None:
         """A line for each solver, through its rows in their order."""
-        if frame.empty:
-            return
-        sns.lineplot(
-            frame[[x, y, "solver"]].reset_index(drop=True),
-            x=x,
-            y=y,
-            hue="solver",
-            style="solver",
-            palette=self.colours,
-            markers=self.markers,
-            dashes=False,
-            estimator=None,
-            sort=False,
-            legend=False,
-            ax=panel,
-            **{"markeredgewidth": 0.3, **style},
-        )
+        for solver, own in frame.groupby("solver", sort=False):
+            panel.plot(own[x], own[y], **self.symbol(solver) | {"linestyle": "-"} | style)
 
     def solver_legend(self, figure: Figure, solvers: Iterable[str]) -> None:
         present = set(solvers)
@@ -189,3 +178,32 @@ class Canvas:
         columns = math.ceil(len(labels) / rows)
         figure.legend(handles, labels, loc="outside upper left", ncols=columns, handlelength=1.4)
         figure.set_figheight(figure.get_figheight() + (1 + 1.4 * rows) * em)
+
+
+_CHARACTERS = "".join(map(chr, range(32, 127))) + "·×–−…α"
+
+
+@cache
+def small_font(family: str) -> str:
+    """Registers a copy of the font that holds the characters of most labels, and returns its name.
+
+    Cutting a 6,000-glyph font down for each PDF takes a third of the time to draw and save a figure.
+    """
+    name = f"{family} Small"
+    for weight, ending in [(400, ""), (700, "-Bold")]:
+        file = f"{family.replace(' ', '')}{ending}.ttf"
+        copy = Path(matplotlib.get_cachedir(), f"svmbench-{digest(matplotlib.__version__, _CHARACTERS)}-{file}")
+        if not copy.exists():
+            _cut(Path(matplotlib.get_data_path(), "fonts", "ttf", file), copy)
+        fontManager.ttflist.append(FontEntry(fname=str(copy), name=name, weight=weight, size="scalable"))
+    return name
+
+
+def _cut(source: Path, copy: Path) -> None:
+    options = subset.Options(layout_features=["kern"], glyph_names=True, notdef_outline=True)
+    options.drop_tables += ["FFTM", "MATH"]
+    cutter = subset.Subsetter(options)
+    cutter.populate(text=_CHARACTERS)
+    with subset.load_font(str(source), options, dontLoadGlyphNames=False) as font, atomic(copy) as scratch:
+        cutter.subset(font)
+        font.save(scratch)

@@ -1,22 +1,58 @@
-"""Draws the figures in several processes, and saves each in every format."""
+"""Which figures a report has, and drawing them in several processes and in every format."""
 
 import gc
+import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import matplotlib.style
-from joblib import cpu_count
 
+from svmbench.report.export import write_numbers
+from svmbench.report.figures import costs, measures, models, standings
 from svmbench.report.figures.canvas import Canvas, Chart
-from svmbench.report.figures.contents import Item, contents
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
-from svmbench.report.tables.export import write_numbers
 from svmbench.text import with_progress
+
+
+@dataclass(frozen=True)
+class Item:
+    """`draw` gives no chart where there is nothing to show, and several where one would be too full."""
+
+    section: str
+    draw: Callable[[Canvas], Iterator[Chart]]
+    dataset: str = ""
+    shows_time: bool = False
+
+
+def contents(study: Study, rankings: Rankings) -> list[Item]:
+    by_suboptimality = rankings.by_suboptimality if study.solvers_without_dual else []
+    of_rankings = [
+        partial(standings.relative_times, rankings=rankings.main),
+        partial(standings.profiles, rankings=rankings.by_gap),
+        partial(standings.profiles, rankings=by_suboptimality),
+        partial(standings.critical_differences, rankings=rankings.main),
+    ]
+    items = [Item("certainty", draw, shows_time=True) for draw in of_rankings]
+    for measure in measures.MEASURES:
+        draw = partial(measures.by_dataset, measure=measure)
+        items.append(Item("measures", draw, shows_time=measure.column == "seconds"))
+    items += [Item("measures", measures.accuracy_against_sparsity), Item("studies", models.losses)]
+    for name in study.datasets:
+        items += [
+            Item("studies", partial(costs.scaling, dataset=name), shows_time=True),
+            Item("studies", partial(costs.path, dataset=name), shows_time=True),
+            Item("datasets", partial(costs.convergence, dataset=name), name, shows_time=True),
+            Item("datasets", partial(models.cross_validation, dataset=name), name),
+            Item("datasets", partial(models.boundaries, dataset=name), name),
+        ]
+    return items
+
 
 # Each process holds its own copy of the plotting libraries, and more would gain little.
 MOST_WORKERS = 8
@@ -77,7 +113,7 @@ def drawing(study: Study, rankings: Rankings, stage: Path, workers: int | None) 
     """Starts on the figures, so that the caller can do other work before it collects them."""
     artist = _Artist(Canvas(study), contents(study, rankings), stage)
     indices = range(len(artist.items))
-    workers = min(workers or MOST_WORKERS, MOST_WORKERS, cpu_count())
+    workers = min(workers or MOST_WORKERS, MOST_WORKERS, os.cpu_count() or 1)
     if workers == 1:
         yield _collected(map(artist.draw, indices), indices)
         return

@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from svmbench.report.figures.axes import log_axis, name_axis, percent_axis, ratio_tick
 from svmbench.report.figures.canvas import FAINT, INK, Canvas, Chart
 from svmbench.report.formatting import number
-from svmbench.report.ranking import Ranking
+from svmbench.report.ranking import HOW_RANKED, Ranking, ranking_numbers
 from svmbench.report.statistics import LEVEL, RankTest, performance_ratios
-from svmbench.report.tables.standings import HOW_RANKED, ranking_numbers
 
 
 def relative_times(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Chart]:
