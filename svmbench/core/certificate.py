@@ -14,9 +14,8 @@ from svmbench.core.arrays import Array
 from svmbench.core.evaluation import Evaluation, Evaluator
 from svmbench.core.losses import EPS, LOSSES, imbalance
 from svmbench.core.model import KernelModel, LinearModel
-from svmbench.core.problem import Problem, Solution
-from svmbench.core.proposal import InvalidSolution as InvalidSolution
-from svmbench.core.proposal import checked
+from svmbench.core.problem import InvalidSolution as InvalidSolution
+from svmbench.core.problem import Problem, Solution, checked
 from svmbench.core.space import Space
 from svmbench.core.witness import witness_in
 
@@ -99,9 +98,7 @@ class _Bracket:
 
     @property
     def gap(self) -> float | None:
-        if self.dual is None:
-            return None
-        return 1.0 if math.isinf(self.primal.value) else (self.primal.value - self.dual.value) / self.primal.value
+        return None if self.dual is None else relative_gap(self.primal.value, self.dual.value)
 
     def is_blurred(self, target: float | None) -> bool:
         """Whether tighter rounding bounds would tell noticeably more."""
@@ -113,6 +110,13 @@ class _Bracket:
         if target is not None:
             return self.gap > target and widening > _WIDENING_SHARE * self.gap
         return widening > max(_WIDENING_SHARE * self.gap, _WIDENING_FLOOR)
+
+
+def relative_gap(primal: float, dual: float) -> float:
+    """(P − D) / P. No objective is below 0, so P = 0 leaves no gap; an infinite P proves nothing."""
+    if primal == 0:
+        return 0.0
+    return 1.0 if math.isinf(primal) else (primal - dual) / primal
 
 
 def certify(problem: Problem, solution: Solution, target: float | None = None) -> Certificate:

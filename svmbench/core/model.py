@@ -1,7 +1,8 @@
-"""The classifier that a certificate describes."""
+"""The models that certificates describe, and the vote among the pairs of classes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -62,3 +63,67 @@ def new_rows(X: Any, n_features: int) -> Matrix:
     if X.shape[1] != n_features:
         raise InputError(f"X has {X.shape[1]} columns, but the model was trained on {n_features}.")
     return X
+
+
+@dataclass(frozen=True)
+class ClassVectors:
+    """The support vectors of one class, with a column of coefficients for each pair that the class is in."""
+
+    vectors: Rows
+    coef: Array
+    pairs: Array
+
+
+@dataclass(frozen=True)
+class SharedKernelModel:
+    """All pairs' kernel models at once, so that a vector's kernel value is computed once for them all."""
+
+    space: Space
+    groups: tuple[ClassVectors, ...]
+    intercepts: Array
+    n_features: int
+
+    def decision_function(self, X: Any) -> Array:
+        return in_batches(self._decisions, new_rows(X, self.n_features))
+
+    def _decisions(self, X: Matrix) -> Array:
+        targets = self.space.rows(X)
+        decisions = np.repeat(self.intercepts[:, None], len(targets), axis=1)
+        for group in self.groups:
+            decisions[group.pairs] += self.space.product(targets, group.vectors, group.coef).T
+        return decisions.T
+
+
+@dataclass(frozen=True)
+class Classifier:
+    classes: Array
+    model: LinearModel | KernelModel | SharedKernelModel
+
+    def decision_function(self, X: Any) -> Array:
+        """f + b for two classes; for more, the score of each class."""
+        return class_scores(self.model.decision_function(X), len(self.classes))
+
+    def predict(self, X: Any) -> Array:
+        return self.classes[winners(self.decision_function(X))]
+
+
+def class_scores(decisions: Array, n_classes: int) -> Array:
+    """Each class's votes, plus a fraction that gives a tie to the first class, as LIBSVM does.
+
+    Within its class's step the fraction grows with the summed decisions, so that it also ranks the rows.
+    """
+    if n_classes == 2:
+        return decisions.ravel()
+    votes, confidence = np.zeros((2, n_classes, len(decisions)))
+    for values, (negative, positive) in zip(decisions.T, combinations(range(n_classes), 2), strict=True):
+        votes[positive] += values > 0
+        votes[negative] += values <= 0
+        confidence[positive] += values
+        confidence[negative] -= values
+    precedence = np.arange(n_classes)[::-1, None]
+    return (votes + (precedence + 0.5 + confidence / (np.abs(confidence) + 1) / 3) / n_classes).T
+
+
+def winners(scores: Array) -> Array:
+    """The place of each row's predicted class."""
+    return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)

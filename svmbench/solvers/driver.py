@@ -10,10 +10,9 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from svmbench.core.arrays import Array
-from svmbench.core.certificate import Certificate, certify
-from svmbench.core.multiclass import Task, TaskCertificate, join_certificates
-from svmbench.core.problem import Problem, Solution
-from svmbench.core.proposal import checked
+from svmbench.core.certificate import Certificate, certify, relative_gap
+from svmbench.core.problem import Problem, Solution, checked
+from svmbench.core.task import Task, TaskCertificate, join_certificates
 from svmbench.core.threads import own_threads
 from svmbench.errors import InputError
 from svmbench.solvers.discovery import find_solver
@@ -170,7 +169,7 @@ def _solve(problem: Problem, solver: Solver, options: Options) -> Result:
             )
         if certificate.gap is None:
             lower_bound = _lower_bound(problem, options) if lower_bound is None else lower_bound
-            reached = 1 - lower_bound / certificate.primal
+            reached = relative_gap(certificate.primal, lower_bound)
         else:
             reached = certificate.gap
         idle = 0 if reached < 0.9 * shortfall else idle + 1

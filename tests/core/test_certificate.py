@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.hard_problems import refutation
 from svmbench import Problem, Result, Solution, certify
-from svmbench.core.proposal import InvalidSolution
+from svmbench.core.problem import InvalidSolution
 from tests.solvers.support import KERNELS, blobs, noisy_problem, solved
 
 T = Problem([0, 1, 3, 4], [-1, -1, 1, 1], 10)
