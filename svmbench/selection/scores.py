@@ -1,28 +1,25 @@
-"""How good a model's class scores are on held-out rows. A row of weight 2 counts as two rows.
-
-Each function takes the scores of `voting.class_scores`, and the place of each row's true class among the
-model's classes (a negative number for each class that the model never saw).
-"""
+"""How good predictions are, on plain arrays. A row of weight 2 counts as two rows."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
-
-from svmbench.core.arrays import Array
-from svmbench.core.multiclass import balanced_weights
-from svmbench.core.voting import winners
+from numpy import ndarray as Array
 
 
-def accuracy(scores: Array, truth: Array, weights: Array) -> float:
-    return float(weights @ (winners(scores) == truth) / weights.sum())
+def accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> float:
+    return float(np.average(truth == predicted, weights=weights))
 
 
-def balanced_accuracy(scores: Array, truth: Array, weights: Array) -> float:
-    return accuracy(scores, truth, balanced_weights(truth, weights))
+def balanced_accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> float:
+    """The mean recall of the classes that occur in `truth`."""
+    codes = np.unique(truth, return_inverse=True)[1]
+    weights = np.ones(len(codes)) if weights is None else weights
+    totals, found = np.bincount(codes, weights), np.bincount(codes, weights * (truth == predicted))
+    return float(np.mean(found[totals > 0] / totals[totals > 0]))
 
 
-def roc_auc(scores: Array, truth: Array, weights: Array) -> float:
+def roc_auc(truth: Array, scores: Array, weights: Array) -> float:
     """With more than two classes, the mean over each class against the rest. NaN with only one class."""
     present = np.unique(truth[weights > 0])
     if len(present) < 2:

@@ -7,9 +7,9 @@ from sklearn.svm import SVC
 
 from svmbench import InputError, Kernel, SVMClassifierCV
 from svmbench.core.memory import memory_limit
-from svmbench.selection.choice import Candidate, choose, on_edge
 from svmbench.selection.folds import stratified_folds
 from svmbench.selection.scores import SCORES
+from svmbench.selection.search import Candidate, choose, on_edge
 
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 CS = [0.1, 1, 30]
@@ -107,8 +107,8 @@ def test_weighted_scores_match_scikit_learn():
     random = np.random.default_rng(0)
     truth, weights = (random.random(200) < 0.3).astype(int), random.random(200)
     scores = np.round(random.normal(size=200) + truth, 1)
-    assert SCORES["roc_auc"](scores, truth, weights) == pytest.approx(
+    assert SCORES["roc_auc"](truth, scores, weights) == pytest.approx(
         roc_auc_score(truth, scores, sample_weight=weights)
     )
     expected = balanced_accuracy_score(truth, scores > 0, sample_weight=weights)
-    assert SCORES["balanced_accuracy"](scores, truth, weights) == pytest.approx(expected)
+    assert SCORES["balanced_accuracy"](truth, scores > 0, weights) == pytest.approx(expected)
