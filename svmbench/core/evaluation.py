@@ -33,7 +33,7 @@ class Evaluator:
     """Evaluates in float64. A `careful` one spends more time for tighter bounds."""
 
     def __init__(self, problem: Problem, careful: bool = False, terms: int = 0) -> None:
-        self.is_linear = problem.kernel.kind == "linear"
+        self.is_linear = problem.kernel.is_linear
         self._row_length = longest_row(problem.X)
         work = problem.n * (1 if self.is_linear else terms) * (self._row_length + _OPERATIONS_PER_EXP)
         dtype = np.longdouble if careful and work <= _EXTENDED_WORK else np.float64
@@ -86,7 +86,7 @@ class Evaluator:
         used = np.flatnonzero(coef)
         sources, coef = self.rows[used], coef[used]
         sizes, kernel = np.abs(coef).astype(float), self.space.kernel
-        if self._careful and kernel.kind == "rbf" and not self.space.direct_distances:
+        if self._careful and kernel.is_radial and not self.space.direct_distances:
             values, magnitudes = self.space.product(self.rows, sources, np.column_stack([coef, sizes])).T
         else:
             values = self.space.product(self.rows, sources, coef)
@@ -94,11 +94,11 @@ class Evaluator:
         # Roundings add up like a random walk: k of them stay within √k·eps, which is 2√k unit roundoffs.
         roundings: float | Array = math.sqrt(min(len(used), TILE_WIDTH)) + math.sqrt(len(used) / TILE_WIDTH) + 1
         per_dot = math.sqrt(self._row_length) + 2
-        if kernel.kind == "poly":
+        if kernel.has_formula and not kernel.is_radial:
             roundings += kernel.degree * per_dot
         elif self.space.direct_distances:
             roundings += per_dot
-        elif kernel.kind == "rbf" and len(used):
+        elif kernel.is_radial and len(used):
             typical_half = sizes @ sources.halves / sizes.sum()
             roundings += per_dot * (1 + 4 * float(kernel.gamma) * (self.rows.halves + typical_half))
         return values, roundings * self._eps * magnitudes, magnitudes
@@ -111,7 +111,7 @@ class Evaluator:
     def _lengths(self) -> Array:
         """‖φ(x)‖, or more where the terms of a polynomial kernel can cancel."""
         kernel = self.space.kernel
-        if kernel.kind == "poly":
-            bases = 2 * float(kernel.gamma) * self.rows.halves.astype(float) + abs(kernel.coef0)
-            return bases ** (kernel.degree / 2)
+        if kernel.has_formula and not kernel.is_radial:
+            degree, factor, offset = kernel.formula
+            return np.sqrt(2 * factor * self.rows.halves.astype(float) + abs(offset)) ** degree
         return np.sqrt(np.abs(self.space.diagonal(self.rows)))

@@ -1,14 +1,16 @@
-"""Which kernel a problem uses. `space` evaluates it."""
+"""The kernels, and all that differs from one to the next. `space` evaluates them quickly."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmbench.core.arrays import Array, Matrix, squared_norms
+from svmbench.core.arrays import Array, Matrix, dense, squared_norms
+from svmbench.core.memory import require_memory
 from svmbench.errors import InputError, unknown
 
 KernelFunction = Callable[[Matrix, Matrix], Array]
@@ -21,13 +23,16 @@ _PARAMETERS: dict[str, tuple[str, ...]] = {
     "precomputed": (),
 }
 _functions: dict[str, KernelFunction] = {}
+_CALLABLE = "callable"  # the kind of a function that was never registered
+_COPIES = 3  # of the monomials: the map, the centred copy that a solver makes, and its working space
+_HIGHEST_COUNTED_ORDER = 64  # 2⁶⁴ features are already too many, and larger counts overflow a float
 
 
 def register_kernel(name: str) -> Callable[[KernelFunction], KernelFunction]:
     """Make `function(A, B)`, which returns the matrix of K(a, b) over all rows, available as `Kernel(name)`."""
 
     def add(function: KernelFunction) -> KernelFunction:
-        if name in kernel_kinds():
+        if name in (*kernel_kinds(), _CALLABLE):
             raise InputError(f"A kernel named {name!r} already exists; choose another name.")
         _functions[name] = function
         return function
@@ -54,9 +59,17 @@ class Kernel:
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 1.0
+    _callable: KernelFunction | None = field(default=None, repr=False, kw_only=True)
+
+    @classmethod
+    def of(cls, kernel: "Kernel | str | KernelFunction", *args: Any, **parameters: Any) -> "Kernel":
+        """From a kind and its parameters, or from a `function(A, B)` that needn't be registered."""
+        if isinstance(kernel, Kernel):
+            return kernel
+        return cls(_CALLABLE, _callable=kernel) if callable(kernel) else cls(kernel, *args, **parameters)
 
     def __post_init__(self) -> None:
-        if self.kind not in kernel_kinds():
+        if self._callable is None and self.kind not in kernel_kinds():
             raise unknown("kernel", self.kind, kernel_kinds())
         if self.gamma != "scale" and not (isinstance(self.gamma, Real) and 0 < float(self.gamma) < math.inf):
             raise InputError(f"gamma must be a positive number or 'scale', not {self.gamma!r}.")
@@ -73,13 +86,67 @@ class Kernel:
 
     @property
     def function(self) -> KernelFunction | None:
-        """The user's function, for a registered kind."""
-        return _functions.get(self.kind)
+        """The user's function, if the kernel is one."""
+        return _functions.get(self.kind) if self._callable is None else self._callable
+
+    @property
+    def is_linear(self) -> bool:
+        return self.kind == "linear"
+
+    @property
+    def is_precomputed(self) -> bool:
+        return self.kind == "precomputed"
+
+    @property
+    def is_radial(self) -> bool:
+        """Whether it depends only on ‖x − z‖, and falls towards 0 as that grows."""
+        return self.kind == "rbf"
+
+    @property
+    def has_formula(self) -> bool:
+        """Whether it follows from x·z, ‖x‖ and ‖z‖. These are also the kernels that LIBSVM knows by name."""
+        return self.kind in ("linear", "poly", "rbf")
+
+    @property
+    def allows_centring(self) -> bool:
+        """A shift leaves the RBF kernel as it is, and changes the linear one only by terms that Σβ = 0 cancels."""
+        return self.is_linear or self.is_radial
+
+    @property
+    def monomial_degree(self) -> int | None:
+        """The highest order, for the kernel that is solved as a linear one on `monomial_features`."""
+        return self.degree if self.kind == "monomials" else None
+
+    @property
+    def formula(self) -> tuple[int, float, float]:
+        """(degree, factor, offset), for (factor·x·z + offset)^degree. Degree 0 is 2^(−factor·½‖x − z‖²)."""
+        if self.is_radial:
+            return 0, 2 * float(self.gamma) / math.log(2), 0.0
+        return (1, 1.0, 0.0) if self.is_linear else (self.degree, float(self.gamma), float(self.coef0))
 
     @property
     def may_be_indefinite(self) -> bool:
         negative_offset = self.kind == "poly" and self.coef0 < 0
-        return negative_offset or self.kind == "precomputed" or self.function is not None
+        return negative_offset or self.is_precomputed or self.function is not None
+
+    def matrix(self, A: Matrix, B: Matrix) -> Array:
+        """K(a, b) for all rows, straight from the definition. It shares nothing with the compiled loops."""
+        if self.is_precomputed:
+            raise InputError("A precomputed kernel has no formula; its values are the cells of X.")
+        if self.function is not None:
+            values = np.asarray(dense(self.function(A, B)), dtype=float)
+            if values.shape != (A.shape[0], B.shape[0]) or not np.isfinite(values).all():
+                raise InputError(
+                    f"The kernel {self.kind!r} must return a finite {A.shape[0]} × {B.shape[0]} matrix "
+                    f"for these rows; it returned shape {values.shape}."
+                )
+            return values
+        if self.is_radial:
+            return np.exp(-float(self.gamma) * _squared_distances(A, B))
+        dots = dense(A @ B.T)
+        if self.monomial_degree:
+            return np.sum([dots**order for order in range(1, self.degree + 1)], axis=0)
+        return dots if self.is_linear else (float(self.gamma) * dots + self.coef0) ** self.degree
 
     def resolved(self, X: Matrix, weights: Array | None = None) -> "Kernel":
         """This kernel with gamma="scale" worked out for the rows `X`."""
@@ -100,3 +167,29 @@ def scale_gamma(X: Matrix, weights: Array | None = None) -> float:
         spread = shares @ squared_norms(X - mean)
     # Identical cells leave only the rounding of their mean.
     return 1 / float(spread) if spread > d * (1e-15 * mean) ** 2 else 1.0
+
+
+def monomial_features(X: Matrix, degree: int) -> Array:
+    """Φ(x), the Kronecker powers of x of each order a = 1…degree, so that Φ(x)·Φ(z) = Σₐ (x·z)ᵃ."""
+    n, d = X.shape
+    count = degree if d == 1 else sum(d**order for order in range(1, min(degree, _HIGHEST_COUNTED_ORDER) + 1))
+    count = min(count, 10**30)
+    require_memory(
+        _COPIES * 8.0 * n * count,
+        f"The map to all monomials of {d} features up to order {degree} ({count:.3g} columns)",
+        "The poly kernel gives the same kind of model without building them.",
+    )
+    orders = [dense(X)]
+    for _ in range(degree - 1):
+        orders.append((orders[-1][:, :, None] * orders[0][:, None, :]).reshape(n, -1))
+    return np.hstack(orders)
+
+
+def _squared_distances(A: Matrix, B: Matrix) -> Array:
+    from scipy.spatial.distance import cdist
+
+    if sparse.issparse(A) or sparse.issparse(B):
+        A, B = sparse.csr_array(A), sparse.csr_array(B)
+        used = np.unique(np.concatenate([A.indices, B.indices, [0]]))
+        A, B = A[:, used].toarray(), B[:, used].toarray()
+    return cdist(A, B, "sqeuclidean")

@@ -1,21 +1,30 @@
-"""Short vectors for Numba, held in the processor's SIMD registers.
+"""Short vectors for Numba, held in the processor's SIMD registers, and the kernels' formulas on them.
 
 The vectoriser handles one innermost loop, but a kernel value needs a loop over the features *inside* the
 vector. A `Lanes` value supports +, − and × with others and with scalars, which take its precision. LLVM maps
 it to whatever the processor has. These functions work only in compiled code, and check no bounds.
 """
 
+import math
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.polynomial import Chebyshev, Polynomial
 
-HAS_WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
-REGISTER_BYTES = 64 if HAS_WIDE_REGISTERS else 32
+from svmbench.core.compiled import compiled
+
+# Either width runs anywhere, as LLVM splits vectors that are too wide, so the tests can ask for the other one.
+_NATIVE_BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+REGISTER_BYTES = {"32": 32, "64": 64}.get(os.environ.get("SVMBENCH_REGISTER_BYTES", ""), _NATIVE_BYTES)
+Formula = tuple[int, float, float]  # see `Kernel.formula`
+FORMULA = "Tuple((i8, f8, f8))"
 _FLAGS = ("contract", "nsz")
 _INT32 = ir.IntType(32)
 
@@ -129,6 +138,8 @@ def _define(symbol: Any, instruction: str) -> None:
     def implementation(left: Any, right: Any) -> Any:
         return apply(left, right)
 
+    implementation.__qualname__ = instruction  # code compiled in different processes is linked by name
+
     @overload(symbol, jit_options={"forceinline": True})
     def _(left: Any, right: Any) -> Any:
         return implementation if isinstance(left, Lanes) or isinstance(right, Lanes) else None
@@ -139,3 +150,48 @@ _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 # The second, where the first is NaN.
 larger = _elementwise(lambda builder, left, right: builder.select(builder.fcmp_ordered(">", left, right), left, right))
+
+
+def power_of_two(exponents: Any) -> Any:
+    """2^exponents to rounding, for exponents up to about 0. libm's exp is not vectorised."""
+    raise TypeError("power_of_two works only in compiled code")
+
+
+def _series(terms: int) -> tuple[float, ...]:
+    """The polynomial nearest (2ʳ − 1)/r on |r| ≤ ½, highest power first: its Taylor series, economised."""
+    taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])
+    nearest = taylor.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(terms).convert(kind=Polynomial)
+    return tuple(map(float, nearest.coef[::-1]))
+
+
+@overload(power_of_two, jit_options={"forceinline": True})
+def _power_of_two(exponents: Any) -> Callable[[Any], Any]:
+    single = exponents.dtype == types.float32
+    # Adding this rounds to a whole number, and leaves that number in the lowest bits.
+    rounder = 1.5 * 2.0 ** np.finfo(np.float32 if single else np.float64).nmant
+    # Far below rounding, yet high enough that products with the result are never slow subnormals.
+    lowest = -60.0 if single else -400.0
+    series = _series(6 if single else 11)
+
+    def implementation(exponents: Any) -> Any:
+        exponents = larger(exponents, lowest)
+        shifted = exponents + rounder
+        rest = exponents - (shifted - rounder)
+        fraction = rest * series[0] + series[1]
+        for k in range(2, len(series)):
+            fraction = fraction * rest + series[k]
+        return times_power_of_two(fraction * rest + 1.0, shifted)
+
+    return implementation
+
+
+@compiled()
+def kernel_values(dots: Any, formula: Formula) -> Any:
+    """For the RBF kernel, `dots` is x·z − ½‖x‖² − ½‖z‖²."""
+    degree, factor, offset = formula
+    if degree == 0:
+        return power_of_two(dots * factor)
+    values = bases = dots * factor + offset
+    for _ in range(1, degree):
+        values = values * bases
+    return values

@@ -9,12 +9,9 @@ from scipy import sparse
 
 from svmbench.core import tiles
 from svmbench.core.arrays import Array, Matrix, dense, writable
-from svmbench.core.formulas import Formula, formula_of
 from svmbench.core.kernels import Kernel
-from svmbench.core.layout import centre_of, compressed, fastest_form
-from svmbench.core.rows import Rows
+from svmbench.core.rows import Rows, centre_of, compressed, fastest_form
 from svmbench.core.threads import share, split
-from svmbench.errors import InputError
 
 TILE_WIDTH = 256  # the most terms that are added up in the kernel's own precision
 _TILE_BYTES = 2**19  # a tile stays in the second-level cache until it is used
@@ -28,10 +25,7 @@ _DIRECT_DISTANCES_FROM = 1e5
 
 @dataclass(frozen=True)
 class Space:
-    """A kernel, evaluated in `dtype` on rows from which `centre` has been taken.
-
-    Centring leaves the RBF kernel as it is. It changes the linear one only by terms that Σαy = 0 cancels.
-    """
+    """A kernel, evaluated in `dtype` on rows from which `centre` has been taken."""
 
     kernel: Kernel
     dtype: Any
@@ -42,11 +36,11 @@ class Space:
     @classmethod
     def of(cls, X: Matrix, kernel: Kernel, dtype: Any = np.float64) -> tuple["Space", Rows]:
         """The space that suits the training rows `X`, and those rows in it."""
-        X = X if kernel.function or kernel.kind == "precomputed" else fastest_form(X, kernel.kind != "linear")
-        centre = centre_of(X) if kernel.kind in ("linear", "rbf") else None
+        X = fastest_form(X, not kernel.is_linear) if kernel.has_formula else X
+        centre = centre_of(X) if kernel.allows_centring else None
         space = cls(kernel, dtype, centre, sparse.issparse(X))
         rows = space.rows(X)
-        if kernel.kind == "rbf" and (
+        if kernel.is_radial and (
             dtype == np.longdouble or not 2 * float(kernel.gamma) * rows.halves.max() < _DIRECT_DISTANCES_FROM
         ):
             space = cls(kernel, dtype, None, space.is_sparse, direct_distances=True)
@@ -55,7 +49,7 @@ class Space:
 
     def rows(self, X: Matrix) -> Rows:
         X = compressed(X) if self.is_sparse else dense(X)
-        if self.kernel.function or self.kernel.kind == "precomputed":
+        if not self.kernel.has_formula:
             return Rows.all_of(X)
         wide = np.promote_types(self.dtype, np.float64)
         dtype = wide if self.direct_distances else self.dtype
@@ -67,19 +61,18 @@ class Space:
 
     def kept(self, rows: Rows) -> Rows:
         """Training rows that a model keeps as sources, without the others."""
-        if self.kernel.kind == "precomputed":
+        if self.kernel.is_precomputed:
             return Rows(np.empty((0, 0)), np.empty(0), rows.index)
         return Rows.all_of(rows.values)
 
     def diagonal(self, rows: Rows) -> Array:
         """K(x, x) for training rows, in float64."""
         kernel = self.kernel
-        if kernel.kind == "rbf":
+        if kernel.is_radial:
             return np.ones(len(rows))
-        if kernel.kind == "linear":
-            return 2 * rows.halves.astype(float)
-        if kernel.kind == "poly":
-            return (2 * float(kernel.gamma) * rows.halves.astype(float) + kernel.coef0) ** kernel.degree
+        if kernel.has_formula:
+            degree, factor, offset = kernel.formula
+            return (2 * factor * rows.halves.astype(float) + offset) ** degree
         parts = (rows[part] for part in _slices(0, len(rows), TILE_WIDTH))
         return np.concatenate([self.block(part, part).diagonal() for part in parts]).astype(float)
 
@@ -103,7 +96,7 @@ class Space:
         """Σⱼ coefⱼ·K(target, sourceⱼ), without storing the matrix. `coef` may have several columns."""
         total = np.zeros((len(targets), *coef.shape[1:]), np.promote_types(self.dtype, np.float64))
         coef = writable(coef.astype(self.dtype, copy=False))
-        if self.kernel.kind == "linear":
+        if self.kernel.is_linear:
             return total + targets.values @ (sources.values.T @ coef)
 
         def fused(part: slice) -> None:
@@ -139,25 +132,21 @@ class Space:
 
     def from_dots(self, dots: Array, targets: Rows, sources: Rows, out: Array) -> None:
         if self.dtype == np.longdouble:
-            degree, factor, offset = self._formula
+            degree, factor, offset = self.kernel.formula
             out[:] = (dots * factor + offset) ** degree
         else:
-            tiles.from_dots(dots, self._offsets(targets), self._offsets(sources), self._formula, out)
-
-    @cached_property
-    def _formula(self) -> Formula:
-        return formula_of(self.kernel)
+            tiles.from_dots(dots, self._offsets(targets), self._offsets(sources), self.kernel.formula, out)
 
     @cached_property
     def _has_dots(self) -> bool:
-        return not (self.direct_distances or self.kernel.function or self.kernel.kind == "precomputed")
+        return self.kernel.has_formula and not self.direct_distances
 
     def _is_fused(self, rows: Rows) -> bool:
         is_narrow = self.is_sparse or rows.table.shape[1] < _BLAS_FROM
         return self._has_dots and is_narrow and self.dtype != np.longdouble
 
     def _offsets(self, rows: Rows) -> Array:
-        return -rows.halves if self.kernel.kind == "rbf" else np.zeros(len(rows), self.dtype)
+        return -rows.halves if self.kernel.is_radial else np.zeros(len(rows), self.dtype)
 
     def _mirrored_block(self, targets: Rows, sources: Rows, matrix: Array) -> Array:
         """By way of the transpose, as the smaller side makes fewer panels. A symmetric matrix takes half."""
@@ -186,31 +175,17 @@ class Space:
         elif self._has_dots:
             out[:] = dense(targets.values @ sources.values.T)
             self.from_dots(out, targets, sources, out)
+        elif self.kernel.is_precomputed:
+            out[:] = dense(targets.table[np.ix_(targets.index, sources.index)])
         else:
-            out[:] = self._evaluate(targets, sources)
+            out[:] = self.kernel.matrix(targets.values, sources.values)
 
     def _run_tiles(self, targets: Rows, sources: Rows, coef: Array, sums: Array, out: Array) -> None:
         (tiles.sparse_tiles if self.is_sparse else tiles.dense_tiles)(
             *(targets.compiled_table, sources.compiled_table),
             *(targets.index, self._offsets(targets), writable(sources.index), self._offsets(sources)),
-            *(self._formula, coef, sums, out),
+            *(self.kernel.formula, coef, sums, out),
         )
-
-    def _evaluate(self, targets: Rows, sources: Rows) -> Array:
-        """Kernel values that don't come from inner products."""
-        kernel = self.kernel
-        if kernel.kind == "precomputed":
-            return dense(targets.table[np.ix_(targets.index, sources.index)])
-        A, B = targets.values, sources.values
-        if kernel.function is None:
-            return np.exp(-float(kernel.gamma) * _squared_distances(A, B))
-        values = np.asarray(dense(kernel.function(A, B)), dtype=float)
-        if values.shape != (len(targets), len(sources)) or not np.isfinite(values).all():
-            raise InputError(
-                f"The kernel {kernel.kind!r} must return a finite {len(targets)} × {len(sources)} matrix "
-                f"for these rows; it returned shape {values.shape}."
-            )
-        return values
 
 
 def _sparse_rows(X: Matrix, centre: Array | None, dtype: Any) -> Matrix:
@@ -220,15 +195,6 @@ def _sparse_rows(X: Matrix, centre: Array | None, dtype: Any) -> Matrix:
         ) @ sparse.csr_array(centre[None, :])
     parts = X.data.astype(dtype), X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return sparse.csr_array(parts, shape=X.shape)
-
-
-def _squared_distances(A: Matrix, B: Matrix) -> Array:
-    from scipy.spatial.distance import cdist
-
-    if sparse.issparse(A):
-        used = np.unique(np.concatenate([A.indices, B.indices, [0]]))
-        A, B = A[:, used].toarray(), B[:, used].toarray()
-    return cdist(A, B, "sqeuclidean")
 
 
 def _slices(start: int, stop: int, size: int) -> list[slice]:

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from svmbench.core import lanes
 from svmbench.core.arrays import Array
 from svmbench.core.compiled import compiled
-from svmbench.core.formulas import FORMULA, Formula, kernel_values
-from svmbench.core.lanes import HAS_WIDE_REGISTERS, REGISTER_BYTES, load, store
+from svmbench.core.lanes import FORMULA, REGISTER_BYTES, Formula, kernel_values, load, store, total
 
 # The registers that one row's inner products take. Dense rows go four at a time, to share the panel's loads.
-_DENSE_REGISTERS = 4 if HAS_WIDE_REGISTERS else 2
+_DENSE_REGISTERS = REGISTER_BYTES // 16
 _EXP_REGISTERS = 2 * _DENSE_REGISTERS  # enough that the steps of one exponential fill the waits of the others
 _SUMMED_ROWS, _STORED_ROWS = 64, 4  # in a tile; stores are spread out, so that their cache misses overlap with work
 _SPARSE_REGISTERS = 8
@@ -96,10 +94,10 @@ def dense_tiles(
             for at in range(0, height * width, lanes_at_once):
                 store(tile, at, kernel_values(load(tile, at, _EXP_REGISTERS), formula), lanes_at_once)
             if len(coef):
-                total = load(panel, _ZEROS, _DENSE_REGISTERS)
+                partial = load(panel, _ZEROS, _DENSE_REGISTERS)
                 for row in range(height):
-                    total = total + load(tile, row * width, _DENSE_REGISTERS) * coef[np.uint64(top + row)]
-                store(tile, 0, total, width)
+                    partial = partial + load(tile, row * width, _DENSE_REGISTERS) * coef[np.uint64(top + row)]
+                store(tile, 0, partial, width)
                 for j in range(count):
                     sums[np.uint64(first + j)] += tile[0, j]
             else:
@@ -143,7 +141,7 @@ def sparse_tiles(
                 dots = dots + load(panel, line_of[np.uint32(features[at])] * width, _SPARSE_REGISTERS) * data[at]
             values = kernel_values(dots, formula)
             if len(coef):
-                sums[row] += lanes.total(values * load(panel, _COEF * width, _SPARSE_REGISTERS))
+                sums[row] += total(values * load(panel, _COEF * width, _SPARSE_REGISTERS))
             else:
                 store(out, row * out.shape[1] + first, values, count)
         for source in members:

@@ -1,11 +1,13 @@
-"""Kernel values among a set of variables: recomputed where that is cheap, and else cached."""
+"""Kernel values for solvers: in float32 where that will do, recomputed where that is cheap, and else cached."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from svmbench.core.arrays import Array
+from svmbench.core.arrays import Array, Matrix
 from svmbench.core.compiled import compiled
+from svmbench.core.kernels import Kernel
 from svmbench.core.memory import MEGABYTE, available_bytes
 from svmbench.core.rows import Rows
 from svmbench.core.space import Space
@@ -14,6 +16,40 @@ from svmbench.core.threads import share, split
 STORED_UP_TO = 1536  # variables whose whole matrix is computed at once
 _LARGEST_CACHE = 2000 * MEGABYTE
 _ROWS_PER_SUM = 64  # rows added up in the table's precision before their sum joins the float64 total
+_SINGLE_RANGE = 1e10  # K(x, x) beyond this, or its inverse, could overflow float32 in the choice of a pair
+
+
+@dataclass(frozen=True)
+class View:
+    """A problem's kernel in float32 or float64, and how far its values can be trusted."""
+
+    space: Space
+    rows: Rows
+    diagonal: Array
+
+    @classmethod
+    def of(cls, X: Matrix, kernel: Kernel, dtype: type) -> "View":
+        space, rows = Space.of(X, kernel, dtype)
+        return cls(space, rows, space.diagonal(rows))
+
+    @classmethod
+    def single(cls, X: Matrix, kernel: Kernel) -> "View | None":
+        """The float32 view, unless the values are out of its reach."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            view = cls.of(X, kernel, np.float32)
+        in_range = 1 / _SINGLE_RANGE < view.diagonal.max() < _SINGLE_RANGE
+        if kernel.has_formula and not kernel.is_linear:
+            in_range = in_range and 1 / _SINGLE_RANGE**2 < view.rows.halves.max() < _SINGLE_RANGE**2
+        return view if in_range and not view.space.direct_distances else None
+
+    @property
+    def is_single(self) -> bool:
+        return self.space.dtype == np.float32
+
+    @property
+    def eps(self) -> float:
+        """The typical error of a kernel value, relative to the diagonal."""
+        return float(np.finfo(self.space.dtype).eps)
 
 
 class Columns(Protocol):
@@ -168,5 +204,5 @@ def cache_bytes() -> float:
 def columns_for(space: Space, rows: Rows, budget: float | None = None) -> Columns:
     if len(rows) <= STORED_UP_TO:
         return Stored(space.block(rows, rows))
-    cached = space.kernel.kind != "linear" and space.has_costly_dots(rows)
+    cached = not space.kernel.is_linear and space.has_costly_dots(rows)
     return Cached(space, rows, budget or cache_bytes()) if cached else Recomputed(space, rows, 0)

@@ -8,9 +8,8 @@ and its gradient is g = y − Kβ. At the optimum, no variable that can rise has
 
     method      passes in float32 and float64
     rounds      shrinking, and when to stop
-    working_set the variables of the next round
-    subproblem  SMO steps on one working set
-    face        Newton steps on its free variables, where SMO is slow
+    state       the variables, and the choice of a working set
+    subproblem  SMO steps on one working set, and Newton steps where those are slow
     path        a whole cross-validation grid on shared kernel matrices
 """
 

@@ -17,8 +17,7 @@ from svmbench.solvers.builtin.smo.rounds import Rounds
 from svmbench.solvers.builtin.smo.state import ANCHOR, BETA, DIAGONAL, GRADIENT, SIGN, Level
 from svmbench.solvers.registry import Options
 from svmbench.solvers.shared.clock import Deadline
-from svmbench.solvers.shared.columns import columns_for
-from svmbench.solvers.shared.precision import View
+from svmbench.solvers.shared.columns import View, columns_for
 
 _MOST_PASSES = 30
 # In units of 1 / K(x, x): the stand-in for an infinite bound, and the dual at which a witness is first tried.

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmbench.core.arrays import Array
-from svmbench.solvers.builtin.smo.face import newton_steps, steps_as_costly
 from svmbench.solvers.builtin.smo.state import (
     ANCHOR,
     BETA,
@@ -21,9 +20,9 @@ from svmbench.solvers.builtin.smo.state import (
     SIGN,
     Level,
     Survey,
+    working_set,
 )
-from svmbench.solvers.builtin.smo.subproblem import take_steps
-from svmbench.solvers.builtin.smo.working_set import working_set
+from svmbench.solvers.builtin.smo.subproblem import newton_steps, steps_as_costly, take_steps
 from svmbench.solvers.shared.clock import Deadline
 from svmbench.solvers.shared.columns import Stored
 
