@@ -5,11 +5,14 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from svmbench.errors import InputError
+
+if TYPE_CHECKING:
+    from svmbench.solvers.registry import Solver
 
 commands = typer.Typer()
 
@@ -25,11 +28,14 @@ Plugins = Annotated[
 @commands.command()
 def solvers(plugins: Plugins = None) -> None:
     """List every solver: what it takes, where it is from, and why it is unavailable if it is."""
-    from svmbench.solvers.discovery import load_plugins
-    from svmbench.solvers.listing import describe_solvers
+    from svmbench.solvers.discovery import load_plugins, source_of
+    from svmbench.solvers.registry import all_solvers
 
-    for paragraph in describe_solvers(load_plugins(_plugin_paths(plugins))):
-        print(paragraph, flush=True)
+    broken = load_plugins(_plugin_paths(plugins))
+    for solver in sorted(all_solvers(), key=lambda solver: source_of(solver.name) is not None):
+        print(_paragraph(solver.name, source_of(solver.name) or "built in", _facts(solver)), flush=True)
+    for plugin in broken:
+        print(_paragraph(", ".join(plugin.names) or "?", plugin.source, [f"UNAVAILABLE: {plugin.error}"]))
 
 
 @commands.command()
@@ -57,7 +63,7 @@ def check(
     seconds: Annotated[float, typer.Option(min=0.01, help="The time limit of each small fit.")] = 2.0,
 ) -> None:
     """Run the conformance suite on a solver, and explain each failure. Exits with 1 if there is one."""
-    from svmbench.experiment.conformance.suite import check_solver
+    from svmbench.experiment.conformance import check_solver
 
     verdicts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
@@ -75,6 +81,29 @@ def check(
         print(f"{name} fails {verdicts['fail']} of {verdicts.total()} checks.")
         raise typer.Exit(1)
     print(f"{name} conforms{', with the notes above' if verdicts['note'] else ''}.")
+
+
+def _facts(solver: "Solver") -> list[str]:
+    kernels = "any" if solver.kernels is None else ", ".join(solver.kernels)
+    hard_margin = "yes" if solver.hard_margin else "no"
+    parameters = ", ".join(_described(solver, name) for name in solver.params)
+    reason = solver.missing()
+    return [
+        solver.description,
+        f"kernels: {kernels}; losses: {', '.join(solver.losses)}; hard margin: {hard_margin}",
+        f"parameters: {parameters}" if parameters else "",
+        f"UNAVAILABLE: {reason}" if reason else "",
+    ]
+
+
+def _described(solver: "Solver", name: str) -> str:
+    default = solver.params[name]
+    others = [str(choice) for choice in solver.choices.get(name, ()) if choice != default]
+    return f"{name}={default}" + (f" (or {', '.join(others)})" if others else "")
+
+
+def _paragraph(name: str, origin: object, lines: list[str]) -> str:
+    return "\n    ".join([f"{name}  ({origin})", *filter(None, lines)])
 
 
 def _parameter(assignment: str) -> tuple[str, Any]:

@@ -6,20 +6,22 @@ crash or never end, so each plugin is first tried in a throwaway process and onl
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout, suppress
 from dataclasses import astuple, dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import Any, NoReturn
 
 from svmbench.core.kernels import kernel_kinds
+from svmbench.core.losses import LOSSES
 from svmbench.errors import InputError
-from svmbench.solvers.broken import BrokenPlugin, BrokenSolver, declared_names
 from svmbench.solvers.plugin_files import helper_files, import_file, keep_private, package_files
 from svmbench.solvers.registry import NameClash, Solver, all_solvers, get_solver
 
@@ -29,7 +31,7 @@ IMPORT_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Source:
+class PluginSource:
     """The absolute path of a plugin's file, or the `module:attribute` of an entry point."""
 
     location: str
@@ -50,13 +52,66 @@ class Source:
 
 
 @dataclass(frozen=True)
+class BrokenPlugin:
+    source: str
+    error: str
+    traceback: str
+    names: tuple[str, ...]  # of the solvers that it seems to hold
+
+
+def _declared_names(file: Path) -> tuple[str, ...]:
+    """By a pattern, because the file may not even parse."""
+    pattern = r"""^[^#\n]*\bregister\(\s*(?:name\s*=\s*)?["'](\w[\w.+-]*)["']"""
+    return tuple(re.findall(pattern, file.read_text("utf-8", errors="replace"), re.MULTILINE))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrokenSolver(Solver):
+    """It takes every problem and parameter, so that each fit fails with the real cause."""
+
+    plugin: BrokenPlugin
+
+    @classmethod
+    def of(cls, name: str, plugin: BrokenPlugin) -> "BrokenSolver":
+        def fail(*_: object) -> NoReturn:
+            raise ImportError(plugin.error)
+
+        return cls(
+            name=name,
+            function=fail,
+            kernels=None,
+            losses=tuple(LOSSES),
+            requires=(),
+            citation=None,
+            hard_margin=True,
+            params={},
+            choices={},
+            ranked=True,
+            code=(),
+            files=(),
+            path=None,
+            plugin=plugin,
+        )
+
+    def source_files(self) -> list[Path]:
+        return []
+
+    def missing(self) -> str:
+        return f"{self.plugin.source} could not be imported: {self.plugin.error}"
+
+    def resolve_params(self, given: Mapping[str, Any] | None) -> dict[str, Any]:
+        return dict(given or {})
+
+
+@dataclass(frozen=True)
 class _Registered:
     solvers: set[str]
     kernels: set[str]
 
 
-_loaded: dict[Source, _Registered] = {}
-_broken: dict[Source, BrokenPlugin] = {}
+Source = PluginSource
+_loaded: dict[PluginSource, _Registered] = {}
+_broken: dict[PluginSource, BrokenPlugin] = {}
 
 
 def load_plugins(paths: Iterable[str | Path] | str | Path = (DEFAULT_FOLDER,)) -> list[BrokenPlugin]:
@@ -66,8 +121,8 @@ def load_plugins(paths: Iterable[str | Path] | str | Path = (DEFAULT_FOLDER,)) -
     """
     paths = [paths] if isinstance(paths, str | Path) else paths
     points = metadata.entry_points(group=ENTRY_POINT_GROUP)
-    files = [Source(str(file), True) for path in paths for file in plugin_files(Path(path).expanduser())]
-    sources = list(dict.fromkeys([*(Source(point.value, False) for point in points), *files]))
+    files = [PluginSource(str(file), True) for path in paths for file in plugin_files(Path(path).expanduser())]
+    sources = list(dict.fromkeys([*(PluginSource(point.value, False) for point in points), *files]))
     while untried := [source for source in sources if source not in _loaded and source not in _broken]:
         sound, error, details = _try_elsewhere(untried)
         with redirect_stdout(sys.stderr):  # a plugin's chatter must not end up in a command's output
@@ -75,7 +130,7 @@ def load_plugins(paths: Iterable[str | Path] | str | Path = (DEFAULT_FOLDER,)) -
                 import_source(source)
         for source in untried[sound : sound + 1]:
             named = tuple(point.name for point in points if point.value == source.location)
-            names = declared_names(Path(source.location)) if source.is_file else named
+            names = _declared_names(Path(source.location)) if source.is_file else named
             _broken[source] = BrokenPlugin(str(source), error, details, names)
     return [_broken[source] for source in sources if source in _broken]
 
@@ -106,7 +161,7 @@ def plugin_files(path: Path) -> list[Path]:
     raise InputError(f"There is no plugin file or folder {str(path)!r}.")
 
 
-def import_source(source: Source) -> None:
+def import_source(source: PluginSource) -> None:
     """Import a plugin into this process, untried."""
     before = _registered()
     if source.is_file:
@@ -119,7 +174,7 @@ def import_source(source: Source) -> None:
         keep_private(Path(source.location))
 
 
-def source_of(solver_name: str) -> Source | None:
+def source_of(solver_name: str) -> PluginSource | None:
     """The plugin that holds a solver, whether or not it could be imported. None for a built-in solver."""
     holders = [source for source, added in _loaded.items() if solver_name in added.solvers]
     if solver_name not in _registered().solvers:
@@ -127,7 +182,7 @@ def source_of(solver_name: str) -> Source | None:
     return holders[0] if holders else None
 
 
-def sources_needed_by(solver_name: str) -> list[Source]:
+def sources_needed_by(solver_name: str) -> list[PluginSource]:
     """Its own plugin and those that add kernels. No other plugin gets to slow the solver or patch it."""
     own = source_of(solver_name)
     loaded = [source for source, added in _loaded.items() if source == own or added.kernels]
@@ -149,7 +204,7 @@ def _registered() -> _Registered:
     return _Registered({solver.name for solver in all_solvers()}, set(kernel_kinds()))
 
 
-def _try_elsewhere(sources: list[Source]) -> tuple[int, str, str]:
+def _try_elsewhere(sources: list[PluginSource]) -> tuple[int, str, str]:
     """How many of the sources import, in order, in another process; the next one's error and traceback."""
     with tempfile.TemporaryDirectory(prefix="svmbench-") as folder:
         verdicts = Path(folder) / "verdicts"
@@ -177,7 +232,7 @@ def _try_here() -> None:
     """Write one line for each source, null if it is sound, up to the first that isn't."""
     verdicts, sys.path[:], seconds, sources = json.load(sys.stdin)
     with open(verdicts, "w", buffering=1) as file:
-        for source in (Source(*fields) for fields in sources):
+        for source in (PluginSource(*fields) for fields in sources):
             signal.alarm(seconds)  # its default action ends the process, whatever has become of the parent
             error = _import_error(source)
             print(json.dumps(error), file=file)
@@ -186,7 +241,7 @@ def _try_here() -> None:
     os._exit(0)  # without waiting for a plugin's threads
 
 
-def _import_error(source: Source) -> tuple[str, str] | None:
+def _import_error(source: PluginSource) -> tuple[str, str] | None:
     try:
         import_source(source)
     except NameClash:

@@ -17,7 +17,6 @@ from svmbench.core.problem import Problem, Solution
 from svmbench.errors import InputError, unknown
 
 _BUILT_IN = "svmbench.solvers.builtin"
-_PACKAGE_FOLDER = Path(__file__).parents[2]
 
 
 def _untraced(solution: Solution) -> None:
@@ -45,6 +44,18 @@ class Options:
 SolverFunction = Callable[[Problem, Options], Solution]
 
 
+@dataclass(frozen=True)
+class Deferred:
+    """A function whose module is imported when it is first called, or by `Solver.unavailable`."""
+
+    module: str
+    name: str
+    description: str = ""
+
+    def __call__(self, *arguments: Any) -> Any:
+        return getattr(import_module(self.module), self.name)(*arguments)
+
+
 class NameClash(InputError):
     """Two solvers want one name."""
 
@@ -66,17 +77,24 @@ class Solver:
     path: Callable[..., Any] | None
 
     @property
+    def module(self) -> str:
+        return _module(self.function)
+
+    @property
+    def file(self) -> Path:
+        """The file that defines the solver's function. Finding it imports no back end."""
+        return _source_file(self.function)
+
+    @property
     def description(self) -> str:
         """The first paragraph of the function's docstring."""
+        if isinstance(self.function, Deferred):
+            return self.function.description
         return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
 
     def source_files(self) -> list[Path]:
-        """The files whose contents decide what this solver does."""
-        files = {_source_file(self.function), *map(self._find, self.files)}
-        if self.function.__module__.startswith(_BUILT_IN):
-            # Found by path, as importing a back end to ask would cost a second.
-            homes = [_PACKAGE_FOLDER.joinpath(*module.split(".")) for module in (*self.code, "svmbench.solvers.shared")]
-            files.update(file for home in homes for file in (home.with_suffix(".py"), *home.glob("*.py")))
+        """Its own file and its `files`. What those import is found from their import statements."""
+        files = {self.file, *map(self._find, self.files)}
         return sorted(file for file in files if file.is_file())
 
     def unsupported(self, problem: Problem) -> str | None:
@@ -89,17 +107,17 @@ class Solver:
             return f"{self.name} doesn't take the hard margin (C = inf)."
         return None
 
-    def unavailable(self) -> str | None:
-        """Import and compile all that the solver needs, and return the error if that fails."""
+    def missing(self) -> str | None:
+        """The file or library of another's that the solver needs and doesn't have, if there is one."""
         for name in self.files:
             if not self._find(name).is_file():
                 return f"{name} is neither beside the plugin nor on PATH"
-        try:
-            for module in (*self.requires, *self.code):
-                import_module(module)
-        except Exception as error:
-            return f"{type(error).__name__}: {error}"
-        return None
+        return _import_error(self.requires)
+
+    def unavailable(self) -> str | None:
+        """Import and compile all that the solver needs, and return the error if that fails."""
+        deferred = [self.module] if isinstance(self.function, Deferred) else []
+        return self.missing() or _import_error([*deferred, *self.code])
 
     def resolve_params(self, given: Mapping[str, Any] | None) -> dict[str, Any]:
         """The given parameters over the defaults."""
@@ -111,7 +129,7 @@ class Solver:
         return {**self.params, **(given or {})}
 
     def _find(self, name: str) -> Path:
-        beside = _source_file(self.function).parent / name
+        beside = self.file.parent / name
         return beside if beside.is_file() else Path(shutil.which(name) or beside)
 
 
@@ -153,10 +171,10 @@ def register(
             raise unknown("loss", loss, LOSSES)
 
     def add(function: SolverFunction) -> SolverFunction:
-        if not function.__module__.startswith(_BUILT_IN):
+        if not _module(function).startswith(_BUILT_IN):
             _load_built_ins()
         if name in _solvers:
-            first, second = _source_file(_solvers[name].function), _source_file(function)
+            first, second = _solvers[name].file, _source_file(function)
             raise NameClash(f"Two solvers are named {name!r}, in {first} and in {second}; rename one.")
         _solvers[name] = Solver(
             name=name,
@@ -192,13 +210,31 @@ def all_solvers() -> list[Solver]:
 
 @cache
 def _load_built_ins() -> None:
-    for module in pkgutil.iter_modules(import_module(_BUILT_IN).__path__):
-        import_module(f"{_BUILT_IN}.{module.name}")
+    package = import_module(_BUILT_IN)
+    declared = {solver.module for solver in _solvers.values()}
+    for module in pkgutil.iter_modules(package.__path__, f"{_BUILT_IN}."):
+        if module.name not in declared:
+            import_module(module.name)
+
+
+def _import_error(modules: Iterable[str]) -> str | None:
+    try:
+        for module in modules:
+            import_module(module)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
+def _module(function: SolverFunction) -> str:
+    return function.module if isinstance(function, Deferred) else function.__module__
+
+
 def _source_file(function: SolverFunction) -> Path:
+    if isinstance(function, Deferred):
+        return Path(__file__).parents[2].joinpath(*function.module.split(".")).with_suffix(".py")
     return Path(inspect.getfile(inspect.unwrap(function)))

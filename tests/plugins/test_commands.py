@@ -7,9 +7,9 @@ import pytest
 
 import svmbench
 from svmbench.errors import InputError
-from svmbench.experiment.conformance.cases import clouds
+from svmbench.experiment.conformance import clouds
 from svmbench.experiment.measure.diagnosis import diagnose
-from svmbench.solvers.registry import all_solvers
+from tests.solvers.support import BUILT_IN
 
 ROOT = Path(__file__).resolve().parents[2]
 TUTORIAL = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text("utf-8"), re.S))
@@ -19,10 +19,8 @@ def failures(result):
     return re.findall(r"^FAIL  (.*)", result.stdout, re.M)
 
 
-@pytest.mark.parametrize("solver", all_solvers(), ids=lambda solver: solver.name)
+@pytest.mark.parametrize("solver", BUILT_IN, ids=lambda solver: solver.name)
 def test_every_built_in_solver_conforms(command, solver):
-    if reason := solver.unavailable():
-        pytest.skip(reason)
     result = command("check", solver.name)
     assert result.exit_code == 0, result.stdout
     assert "pass  same seed" in result.stdout

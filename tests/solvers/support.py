@@ -1,12 +1,22 @@
 """The built-in solvers, and small problems for them."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
 from svmbench import Kernel, Problem, solve
 from svmbench.solvers.registry import all_solvers
 
-BUILT_IN = [s for s in all_solvers() if s.function.__module__.startswith("svmbench.") and not s.unavailable()]
+OPTIONAL = {"intelex", "rehline"}
+
+
+def is_installed(solver):
+    """Only an optional peer whose library isn't there is left out. Any other failure to import fails the tests."""
+    return solver.name not in OPTIONAL or all(find_spec(name.partition(".")[0]) for name in solver.requires)
+
+
+BUILT_IN = [solver for solver in all_solvers() if solver.module.startswith("svmbench.") and is_installed(solver)]
 HINGE_SOLVERS = [s.name for s in BUILT_IN if "hinge" in s.losses]
 # These converge slowly, or solve a problem with a penalised intercept. They may fall short, but must say so.
 ROUGH = {"subgradient", "sgd", "liblinear", "rehline"}

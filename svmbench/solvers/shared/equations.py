@@ -14,8 +14,8 @@ from scipy.linalg import blas, lapack
 from svmbench.core.arrays import Array, Matrix
 from svmbench.core.compiled import compiled
 from svmbench.core.memory import require_memory
-from svmbench.solvers.shared.clock import Deadline
-from svmbench.solvers.shared.rows import combination, parts
+from svmbench.solvers.shared.features import combination, parts
+from svmbench.solvers.shared.stopping import Deadline
 
 _BATCH_CELLS = 2**16
 _RIDGE_GROWTH = 8

@@ -1,27 +1,36 @@
-"""The iteration: Newton steps, then new multipliers and a larger penalty."""
+"""The augmented Lagrangian method on the primal, with semismooth Newton steps.
+
+For multipliers α and a penalty σ, the hinge is replaced by a smooth loss whose slope at the slack
+sᵢ = 1 − yᵢ(w·xᵢ + b) is
+
+    aᵢ = clip(αᵢ + σ·sᵢ, 0, uᵢ).
+
+Only the rows with 0 < aᵢ < uᵢ, a band around the margin, enter its Hessian. Once Newton steps have nearly
+minimised it, α becomes a and σ grows. The number of steps hardly depends on C or on the scale of the features.
+"""
 
 import math
 
 import numpy as np
 
 from svmbench.core.arrays import Array
+from svmbench.core.compiled import compiled
 from svmbench.core.losses import HINGE
 from svmbench.core.problem import Problem, Solution
 from svmbench.core.witness import TOUCHING, proves_infeasible
-from svmbench.solvers.builtin.augmented_lagrangian import passes
-from svmbench.solvers.builtin.augmented_lagrangian.passes import ALPHA, CHANGE, CURVATURE, SLACK, SLOPE
 from svmbench.solvers.registry import Options
-from svmbench.solvers.shared.clock import Deadline
 from svmbench.solvers.shared.equations import InWeights
-from svmbench.solvers.shared.features import Features, narrow_features
-from svmbench.solvers.shared.objectives import STRETCH, dual_value, relative_gap, stretched
-from svmbench.solvers.shared.rows import add_rows, combination, parts
+from svmbench.solvers.shared.features import Features, add_rows, combination, narrow_features, parts
+from svmbench.solvers.shared.stopping import STRETCH, Deadline, dual_value, relative_gap, stretched
 
 _FIRST_PENALTY = 10.0  # at most, in units of 1/‖x‖²
 _GROWTH = 3.0
 _ROUGHLY = 0.2  # Newton steps go on while they gain more than this share of what the multipliers will
 _MOST_ROUNDS, _MOST_STEPS = 150, 200
 _PATIENCE = 5  # checks of the gap that show no progress
+# The lines of the table of row values.
+# SLOPE is a, CURVATURE its derivative, and CHANGE the last change in a·y.
+SIGN, UPPER, WEIGHT, ALPHA, SLACK, SLOPE, CURVATURE, CHANGE = range(8)
 
 
 class _Iterate:
@@ -45,7 +54,7 @@ class _Iterate:
         decrement = float(descent @ step) + self.balance * b_step
         if not 0 < decrement < math.inf:
             return 0.0
-        length = passes.line_search(self.table, self.sigma, self.X @ step, b_step, decrement, float(step @ step))
+        length = _line_search(self.table, self.sigma, self.X @ step, b_step, decrement, float(step @ step))
         self.w += length * step
         self._update()
         return decrement
@@ -57,7 +66,7 @@ class _Iterate:
 
     def refresh(self) -> None:
         """Shed the rounding that the updates have gathered."""
-        self.w_of_slopes = combination(self.X, self.table[SLOPE] * self.table[passes.SIGN])
+        self.w_of_slopes = combination(self.X, self.table[SLOPE] * self.table[SIGN])
 
     @property
     def size(self) -> float:
@@ -70,12 +79,12 @@ class _Iterate:
         return (float(np.linalg.norm(self.w_of_slopes - self.w)) + abs(self.balance) * self.radius) ** 2 / 2
 
     def _update(self) -> None:
-        self.balance, self.total, self.moved, *gaps = passes.update_slopes(self.table, self.sigma, self._stretch)
+        self.balance, self.total, self.moved, *gaps = _update_slopes(self.table, self.sigma, self._stretch)
         self.row_gap = min(gaps)
         add_rows(parts(self.X), self.table[CHANGE], self.w_of_slopes)
 
 
-def minimise(problem: Problem, options: Options) -> Solution:
+def solve(problem: Problem, options: Options) -> Solution:
     deadline, tol = Deadline(options.time_limit), options.tol
     features = narrow_features(problem)
     iterate = _Iterate(problem, features, tol)
@@ -125,3 +134,65 @@ def _hulls_touch(problem: Problem, iterate: _Iterate) -> bool:
     """On data that can't be separated the multipliers grow without bound, while w doesn't."""
     is_likely = np.linalg.norm(iterate.w) <= TOUCHING * iterate.radius * iterate.total
     return bool(is_likely) and proves_infeasible(problem, HINGE.repair(iterate.table[SLOPE], problem.y, problem.upper))
+
+
+@compiled("UniTuple(f8, 5)(f8[:, ::1], f8, f8)", reorder=True)
+def _update_slopes(table: Array, sigma: float, stretch: float) -> tuple[float, float, float, float, float]:
+    """Bring the slopes up to date with the slacks.
+
+    Returns Σay, Σa, Σ(a − α)²/σ, and the rows' part of the gap as they are and with margins longer by `stretch`.
+    """
+    y, upper, weight, alpha, slack = table[SIGN], table[UPPER], table[WEIGHT], table[ALPHA], table[SLACK]
+    slope, curvature, change = table[SLOPE], table[CURVATURE], table[CHANGE]
+    for i in range(len(y)):
+        a = min(max(alpha[i] + sigma * weight[i] * slack[i], 0.0), upper[i])
+        change[i] = (a - slope[i]) * y[i]
+        slope[i] = a
+    for i in range(len(y)):
+        curvature[i] = sigma * weight[i] if (slope[i] > 0) & (slope[i] < upper[i]) else 0.0
+    balance = total = moved = gap = stretched_gap = 0.0
+    for i in range(len(y)):
+        a, s = slope[i], slack[i]
+        balance += a * y[i]
+        total += a
+        moved += (a - alpha[i]) ** 2 / weight[i]
+        gap += s * (upper[i] - a if s > 0 else -a)
+        stretched_gap += (s - stretch) * (upper[i] - a if s > stretch else -a)
+    return balance, total, moved / sigma, gap, stretched_gap
+
+
+@compiled(reorder=True)
+def _derivatives(table: Array, sigma: float, gains: Array, length: float) -> tuple[float, float]:
+    """What the rows add to the first derivative, beyond its value at length 0, and to the second."""
+    upper, weight, alpha, slack, slope = table[UPPER], table[WEIGHT], table[ALPHA], table[SLACK], table[SLOPE]
+    first = second = 0.0
+    for i in range(len(gains)):
+        a = alpha[i] + sigma * weight[i] * (slack[i] - length * gains[i])
+        second += sigma * weight[i] * gains[i] ** 2 if (a > 0) & (a < upper[i]) else 0.0
+        a = a if a > 0 else 0.0
+        first += (slope[i] - (a if a < upper[i] else upper[i])) * gains[i]
+    return first, second
+
+
+@compiled("f8(f8[:, ::1], f8, f8[::1], f8, f8, f8)")
+def _line_search(table: Array, sigma: float, gains: Array, b_step: float, decrement: float, norm: float) -> float:
+    """Move the slacks to the minimum along a step, and return its length.
+
+    `gains` holds X·step on entry, `decrement` is minus the derivative at 0, and `norm` is ‖step‖².
+    """
+    y, slack = table[SIGN], table[SLACK]
+    for i in range(len(gains)):
+        gains[i] = y[i] * (gains[i] + b_step)
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(100):
+        first, second = _derivatives(table, sigma, gains, length)
+        first, second = first + length * norm - decrement, second + norm
+        if abs(first) <= 1e-2 * decrement or high - low <= 1e-9 * low:
+            break
+        low, high = (length, high) if first < 0 else (low, length)
+        length -= first / second
+        if not low < length < high:
+            length = 4 * low if high == np.inf else max(np.sqrt(low * high), high / 16)
+    for i in range(len(gains)):
+        slack[i] -= length * gains[i]
+    return length

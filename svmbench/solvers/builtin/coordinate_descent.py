@@ -1,4 +1,11 @@
-"""Sweeps over the rows that still move, with a look at all of them whenever those have settled."""
+"""Dual coordinate descent for the linear kernel (Hsieh et al., 2008), with the exact unpenalised intercept.
+
+One α can't move alone under Σαy = 0, so that constraint is left to the method of multipliers: the sweeps minimise
+
+    ½‖w‖² − Σα + b·Σαy + ½ρ·(Σαy)²    over 0 ≤ α ≤ u,  with w = Σ αᵢyᵢxᵢ,
+
+and after each one b grows by ρ·Σαy. At the fixed point Σαy = 0, and b is the intercept.
+"""
 
 import math
 from typing import Any
@@ -10,10 +17,8 @@ from svmbench.core.compiled import compiled
 from svmbench.core.losses import HINGE
 from svmbench.core.problem import Problem, Solution
 from svmbench.solvers.registry import Options
-from svmbench.solvers.shared.clock import Deadline
-from svmbench.solvers.shared.features import centred_features
-from svmbench.solvers.shared.objectives import STRETCH, dual_value, relative_gap, stretched
-from svmbench.solvers.shared.rows import add_row, combination, parts, row_dot, shuffle
+from svmbench.solvers.shared.features import add_row, centred_features, combination, parts, row_dot, shuffle
+from svmbench.solvers.shared.stopping import STRETCH, Deadline, dual_value, relative_gap, stretched
 
 _PENALTY = 0.1  # ρ, in units of ‖x‖²
 _REACH = 0.1  # a row at its bound stays active while its slack is within this share of the largest violation
@@ -65,6 +70,10 @@ def sweep(
         if min(gap, stretched_gap) <= enough:
             break
     return b, balance, visits
+
+
+def solve(problem: Problem, options: Options) -> Solution:
+    return descend(problem, options)[0]
 
 
 def descend(problem: Problem, options: Options, passes: float = MOST_PASSES) -> tuple[Solution, bool]:

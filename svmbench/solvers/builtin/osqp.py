@@ -1,13 +1,16 @@
-"""Running OSQP. Its own status counts for nothing; whatever it reached goes to the certificate."""
+"""OSQP, an operator-splitting (ADMM) solver for   minimise ½xᵀPx + qᵀx   with  l ≤ Ax ≤ u.
+
+It factors one sparse matrix, and then alternates between a solve with that factor and a projection on the bounds.
+Its own status counts for nothing; whatever it reached goes to the certificate.
+"""
 
 import numpy as np
 import osqp
 
 from svmbench.core.problem import Problem, Solution
-from svmbench.solvers.builtin.osqp.programs import dual_program, primal_program
 from svmbench.solvers.registry import Options
-from svmbench.solvers.shared.clock import Deadline
-from svmbench.solvers.shared.touching import touching_point
+from svmbench.solvers.shared.programs import dual_program, primal_program, touching_point
+from svmbench.solvers.shared.stopping import Deadline
 
 _MOST_ITERATIONS = 200_000
 _HARD_MARGIN_STAGES = (2000, 4000, 8000, 16_000, 32_000, _MOST_ITERATIONS)  # iterations
@@ -16,7 +19,7 @@ _NO_LIMIT = 1e9
 _NEVER = 1e-300  # OSQP's tests for infeasibility would fire on a large C or a thin margin
 
 
-def solve_program(problem: Problem, options: Options) -> Solution:
+def solve(problem: Problem, options: Options) -> Solution:
     deadline = Deadline(options.time_limit)
     if not problem.is_hard_margin:
         return _iterate(problem, options, None, _MOST_ITERATIONS, deadline)[0]

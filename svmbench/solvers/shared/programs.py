@@ -1,4 +1,10 @@
-"""The two QPs in OSQP's form, scaled so that their variables are near 1."""
+"""The two quadratic programs that a general QP solver can be given.
+
+    primal   minimise ½‖w‖² + Σ uᵢξᵢ   with  yᵢ(w·xᵢ + b) + ξᵢ ≥ 1  and  ξ ≥ 0
+    dual     minimise ½ αᵀQα − Σα      with  0 ≤ α ≤ u  and  Σαy = 0,  where Qᵢⱼ = yᵢyⱼK(xᵢ, xⱼ)
+
+The hard margin has no ξ and no u. For a kernel other than the linear one, xᵢ is row i of a factor of K.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,13 +12,20 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import nnls
 
-from svmbench.core.arrays import Array, Matrix
-from svmbench.core.memory import require_memory
+from svmbench.core.arrays import Array, Matrix, dense
+from svmbench.core.memory import fits, require_memory
 from svmbench.core.problem import Problem, Solution
+from svmbench.core.witness import proves_infeasible
 from svmbench.solvers.shared.features import centred_features, kernel_matrix, narrow_features
-from svmbench.solvers.shared.formulations import alpha_unit
-from svmbench.solvers.shared.objectives import stretched
+from svmbench.solvers.shared.stopping import stretched
+
+
+def alpha_unit(problem: Problem, typical_diagonal: float) -> float:
+    """A size for α, so that a solver's variables are near 1 whatever C and the scale of the features."""
+    return min(problem.C, 1e4 / typical_diagonal) if not problem.is_hard_margin else 1 / typical_diagonal
+
 
 _COPIES = 8  # OSQP keeps each entry with its index in P or A, in the KKT matrix and in its factor
 
@@ -69,3 +82,18 @@ def primal_program(problem: Problem, unit: float | None, tol: float) -> Program:
         high=np.full(n + slacks, np.inf),
         solution=solution,
     )
+
+
+def touching_point(problem: Problem) -> Solution | None:
+    """α ≥ 0 with Σαyx = 0 and Σα = 1 in each class, by non-negative least squares, if there is one."""
+    features = narrow_features(problem)
+    if not fits(32.0 * problem.n * features.X.shape[1]):
+        return None
+    signed = dense(features.X).T * problem.y
+    signed /= np.maximum(np.linalg.norm(signed, axis=0).max(), 1e-300)
+    system = np.vstack([signed, problem.y > 0, problem.y < 0])
+    try:
+        alpha = nnls(system, np.concatenate([np.zeros(len(signed)), [1.0, 1.0]]))[0]
+    except RuntimeError:  # out of iterations
+        return None
+    return Solution(alpha) if proves_infeasible(problem, alpha) else None

@@ -1,45 +1,53 @@
-"""Which solver gets a problem. Every budget is counted in work, not in time, so that results repeat."""
+"""The default solver, which hands each problem to the one of svmbench's own that suits its shape.
+
+First-order methods win where they converge quickly. Newton steps are sure, but each costs a factorisation.
+So a first-order method gets as much work as the factorisations would cost, and Newton steps take over if it
+falls short. Budgets are counted in work, not in time, so that results repeat.
+"""
 
 import math
 from dataclasses import replace
 
-from svmbench.core.arrays import squared_norms
+from svmbench.core.arrays import Matrix, squared_norms
 from svmbench.core.certificate import certify
 from svmbench.core.memory import fits
 from svmbench.core.problem import Problem, Solution
-from svmbench.solvers.builtin.augmented_lagrangian import method as augmented_lagrangian
-from svmbench.solvers.builtin.coordinate_descent import method as coordinate_descent
-from svmbench.solvers.builtin.newton import method as newton
+from svmbench.solvers.builtin import augmented_lagrangian, coordinate_descent, newton
 from svmbench.solvers.builtin.smo import method as smo
+from svmbench.solvers.builtin.smo import shared_matrices
 from svmbench.solvers.registry import Options
-from svmbench.solvers.shared.clock import Deadline
+from svmbench.solvers.shared.path import Path
+from svmbench.solvers.shared.stopping import Deadline
 
 _LARGEST_FACTOR = 6000  # the side of a matrix that is worth factoring at every step
 _LEAST_PASSES = 25  # coordinate descent seldom finishes in fewer
 _SMO_ROUNDS = 150  # several times what it needs unless C is extreme
 
 
-def pick_and_solve(problem: Problem, options: Options) -> Solution:
-    """First-order methods win where they converge quickly; Newton steps are sure, but cost a factorisation."""
+def solve(problem: Problem, options: Options) -> Solution:
     if problem.loss != "hinge":
-        return newton.minimise(problem, options)
+        return newton.solve(problem, options)
     deadline, is_linear = Deadline(options.time_limit), problem.kernel.kind == "linear"
     side = min(problem.X.shape) if is_linear else problem.n
     can_factor = side <= _LARGEST_FACTOR and fits(48.0 * side**2)
     if is_linear and not problem.is_hard_margin:
         passes = _passes_worth_trying(problem) if can_factor else coordinate_descent.MOST_PASSES
         if passes < _LEAST_PASSES:
-            return augmented_lagrangian.minimise(problem, options)
+            return augmented_lagrangian.solve(problem, options)
         first, is_met = coordinate_descent.descend(problem, options, passes)
     elif is_linear and can_factor:
-        return augmented_lagrangian.minimise(problem, options)
+        return augmented_lagrangian.solve(problem, options)
     else:
         first, is_met = smo.solve_dual(problem, options, _SMO_ROUNDS + side if can_factor else math.inf)
     if is_met or deadline.passed or not (can_factor or is_linear):
         return first
     options = replace(options, time_limit=deadline.left, start=first)
-    second = augmented_lagrangian.minimise(problem, options) if can_factor else smo.solve_dual(problem, options)[0]
+    second = augmented_lagrangian.solve(problem, options) if can_factor else smo.solve_dual(problem, options)[0]
     return min(second, first, key=lambda solution: _shortfall(problem, solution, options.tol))
+
+
+def path(X: Matrix) -> Path:
+    return shared_matrices(X, kinds=("poly", "rbf"))
 
 
 def _passes_worth_trying(problem: Problem) -> float:

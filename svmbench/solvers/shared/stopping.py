@@ -1,6 +1,7 @@
-"""P and D from values that a solver already has, for its own stopping test. The certificate trusts none of it."""
+"""When a solver stops: its time limit, and P and D from values that it already has. The certificate trusts neither."""
 
 import math
+import time
 
 import numpy as np
 
@@ -9,6 +10,19 @@ from svmbench.core.losses import LOSSES
 from svmbench.core.problem import Problem
 
 STRETCH = 0.2  # times the tolerance; it raises P by at most twice as much
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self._end = time.perf_counter() + seconds
+
+    @property
+    def left(self) -> float:
+        return max(self._end - time.perf_counter(), 0.0)
+
+    @property
+    def passed(self) -> bool:
+        return time.perf_counter() >= self._end
 
 
 def primal_value(problem: Problem, f: Array, squared_norm: float) -> float:
