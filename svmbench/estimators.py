@@ -18,15 +18,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmbench.core.arrays import Array, Matrix, as_rows, as_weights
 from svmbench.core.kernels import Kernel
-from svmbench.core.layout import fastest_form
-from svmbench.core.model import LinearModel
-from svmbench.core.multiclass import Task, balanced_weights
+from svmbench.core.model import LinearModel, winners
+from svmbench.core.rows import fastest_form
+from svmbench.core.task import Task, balanced_weights
 from svmbench.core.threads import own_threads
-from svmbench.core.voting import winners
 from svmbench.errors import InputError
 from svmbench.selection.folds import Fold, stratified_folds
-from svmbench.selection.grids import DEFAULT_CS, default_gammas
-from svmbench.selection.search import Search, Selection, cross_validate
+from svmbench.selection.grids import DEFAULT_CS, Search, default_gammas
+from svmbench.selection.search import Selection, cross_validate
 from svmbench.solvers.driver import solve_task
 
 ClassWeight = Mapping[Any, float] | str | None
@@ -216,7 +215,7 @@ class SVMClassifierCV(_Classifier):
         degrees: Sequence[int] = (3,),
         coef0: float = 1.0,
         loss: str = "hinge",
-        scoring: str = "accuracy",
+        scoring: str = "auto",
         rule: str = "best",
         solver: str = "auto",
         gap: float = 1e-4,
@@ -254,7 +253,13 @@ class SVMClassifierCV(_Classifier):
         folds = self._folds(X, labels, groups)
         selection = cross_validate(X, labels, folds, search, None, weights, self._named_class_weights(labels))
         self._record(selection)
-        self._fit(X, labels, weights, selection.best.kernel, selection.best.C)
+        self._fit(
+            X,
+            labels,
+            balanced_weights(labels, weights) if selection.balanced and not search.balanced else weights,
+            selection.best.kernel,
+            selection.best.C,
+        )
         return self
 
     def _kernels(self, X: Matrix, weights: Array) -> tuple[Kernel, ...]:

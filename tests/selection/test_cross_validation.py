@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold, StratifiedKFold
 from sklearn.svm import SVC
 
-from svmbench import InputError, Kernel, SVMClassifierCV
+from svmbench import Kernel, SVMClassifierCV
 from svmbench.core.memory import memory_limit
 from svmbench.selection.folds import stratified_folds
-from svmbench.selection.scores import SCORES
+from svmbench.selection.scores import balanced_accuracy, roc_auc
 from svmbench.selection.search import Candidate, choose, on_edge
 
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
@@ -76,15 +76,34 @@ def test_sorted_labels_get_stratified_shuffled_folds():
         assert len(set(np.diff(held_out))) > 3
 
 
-def test_groups_stay_in_one_fold():
-    groups = np.arange(60) // 3
-    for train, held_out in stratified_folds(np.arange(60) % 2, 4, 0, groups):
-        assert not set(groups[train]) & set(groups[held_out])
+@pytest.mark.parametrize(("classes", "groups"), [(2, 40), (3, 290), (12, 100)])
+def test_grouped_folds_are_those_of_scikit_learn(classes, groups):
+    random = np.random.default_rng(classes)
+    labels, names = random.integers(classes, size=300), random.integers(groups, size=300)
+    expected = StratifiedGroupKFold(5, shuffle=True, random_state=3).split(labels, labels, names)
+    found = stratified_folds(labels, 5, 3, names)
+    assert [fold[1].tolist() for fold in found] == [fold[1].tolist() for fold in expected]
 
 
-def test_a_class_with_fewer_rows_than_folds_is_named():
-    with pytest.raises(InputError, match="'rare' has 2 rows"):
-        SVMClassifierCV().fit(np.arange(12.0)[:, None], ["common"] * 10 + ["rare"] * 2)
+def test_very_many_groups_stay_whole_and_stratified():
+    groups = np.random.default_rng(0).integers(200_000, size=100_000)
+    labels = groups % 10 == 0
+    for train, held_out in stratified_folds(labels, 5, 0, groups):
+        assert not np.intersect1d(groups[train], groups[held_out]).size
+        assert np.bincount(labels[held_out]) == pytest.approx(np.bincount(labels) / 5, abs=10)
+
+
+@pytest.mark.parametrize("scoring", ["auto", "balanced_accuracy", "roc_auc"])
+@pytest.mark.parametrize("sizes", [(10, 2), (10, 1), (10, 10, 1), (2, 1)])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_class_with_fewer_rows_than_folds_stops_nothing(sizes, scoring, grouped):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    X = labels[:, None] + np.linspace(0, 0.1, len(labels))[:, None]
+    search = SVMClassifierCV(Cs=[100], gammas=[1], cv=2 if sum(sizes) == 3 else 5, scoring=scoring)
+    search.fit(X, labels, groups=np.arange(len(X)) if grouped else None)
+    assert search.predict(X).tolist() == labels.tolist()
+    if scoring == "auto":  # a class's only row can't be predicted while it is held out
+        assert (search.best_score_ < 1) == (1 in sizes)
 
 
 def candidate(C, gamma, *scores):
@@ -107,8 +126,6 @@ def test_weighted_scores_match_scikit_learn():
     random = np.random.default_rng(0)
     truth, weights = (random.random(200) < 0.3).astype(int), random.random(200)
     scores = np.round(random.normal(size=200) + truth, 1)
-    assert SCORES["roc_auc"](truth, scores, weights) == pytest.approx(
-        roc_auc_score(truth, scores, sample_weight=weights)
-    )
+    assert roc_auc(truth, scores, weights) == pytest.approx(roc_auc_score(truth, scores, sample_weight=weights))
     expected = balanced_accuracy_score(truth, scores > 0, sample_weight=weights)
-    assert SCORES["balanced_accuracy"](truth, scores > 0, weights) == pytest.approx(expected)
+    assert balanced_accuracy(truth, scores > 0, weights) == pytest.approx(expected)

@@ -10,6 +10,16 @@ from svmbench.core.kernels import Kernel
 
 
 @dataclass(frozen=True)
+class FoldRows:
+    """One fold: the rows to train on, with their targets and positive weights, and the rows to predict."""
+
+    train: Array
+    targets: Array  # classes counted from 0, each of them present, or real numbers
+    weights: Array
+    held_out: Array
+
+
+@dataclass(frozen=True)
 class Trial:
     """Two classes in one fold: the rows to train on, with their signs and weights, and the rows to predict."""
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
 
 from svmbench.core.arrays import Array, Matrix
 from svmbench.core.kernels import Kernel
 from svmbench.core.problem import Problem, Solution
-from svmbench.selection.settings import Search
+from svmbench.core.task import class_members, pair_rows
+from svmbench.selection.grids import Search
 from svmbench.solvers.discovery import find_solver
-from svmbench.solvers.driver import Result, solve
-from svmbench.solvers.shared.path import Trial, rescaling
+from svmbench.solvers.driver import Result, solve, worst
+from svmbench.solvers.shared.path import FoldRows, Trial, rescaling
 
 
 @dataclass(frozen=True)
@@ -17,9 +21,10 @@ class Prediction:
     decisions: Array | None  # f + b on the held-out rows, if there is a model
     status: str = "solved"
     message: str = ""
+    support_fraction: float | None = None
 
 
-class Predictor:
+class FoldFitter:
     """Fits and predicts trials on the rows of one matrix."""
 
     def __init__(self, X: Matrix, search: Search) -> None:
@@ -27,7 +32,15 @@ class Predictor:
         path = find_solver(search.solver).path
         self._path = path(X) if path and search.loss == "hinge" else None
 
-    def along_C(self, kernel: Kernel, trial: Trial) -> list[Prediction]:
+    def along_C(self, kernel: Kernel, fold: FoldRows, epsilon: float | None = None) -> Iterator[Prediction]:
+        pairs = (pair_rows(*two) for two in combinations(class_members(fold.targets, fold.weights)[1], 2))
+        trials = (Trial(fold.train[rows], y, fold.weights[rows], fold.held_out) for rows, y in pairs)
+        for predictions in zip(*(self._pair_along_C(kernel, trial) for trial in trials), strict=True):
+            columns, outcome = [one.decisions for one in predictions if one.decisions is not None], worst(predictions)
+            decisions = np.array(columns).T if len(columns) == len(predictions) else None
+            yield Prediction(decisions, outcome.status, outcome.message)
+
+    def _pair_along_C(self, kernel: Kernel, trial: Trial) -> list[Prediction]:
         found: list[Prediction] = []
         if self._path is not None:
             limit = self._search.time_limit or float("inf")

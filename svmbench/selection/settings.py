@@ -1,1 +1,0 @@
-from svmbench.selection.grids import Search as Search
