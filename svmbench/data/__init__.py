@@ -1,4 +1,4 @@
 """From a dataset's entry in the config to the matrices that the solvers see.
 
-spec → (catalogue | download → readers → tables) → loading → dataset → splits → preprocessing
+spec → (catalogue | sources → readers → tables) → loading → dataset → splits → preprocessing
 """

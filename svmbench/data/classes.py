@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmbench.data.dataset import Dataset
-from svmbench.data.samples import FEW_VALUES, Levels, Samples
+from svmbench.data.dataset import FEW_VALUES, Dataset, Levels, Samples
 from svmbench.errors import MAX_CLASSES, InputError, unknown
 from svmbench.text import counted, listed, quoted
 

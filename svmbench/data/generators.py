@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from svmbench.data.samples import Matrix
+    from svmbench.data.dataset import Matrix
 
 WORDS_PER_DOCUMENT = 60
 

@@ -6,19 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmbench.data import classes
-from svmbench.data.builtin import built_in_samples
+from svmbench.data import classes, limits
 from svmbench.data.catalogue import BUILT_IN, Credit
-from svmbench.data.columns import describe_columns
-from svmbench.data.dataset import Dataset
+from svmbench.data.dataset import MISSING, Dataset, Levels, Matrix, Samples, as_kernel_matrix
+from svmbench.data.generators import GENERATORS, WORDS_PER_DOCUMENT, Generator
 from svmbench.data.limits import require_moderate
-from svmbench.data.precomputed import as_kernel_matrix
-from svmbench.data.readers.formats import read_samples
-from svmbench.data.samples import Matrix, Samples
+from svmbench.data.readers import read_samples
 from svmbench.data.sources import locate
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.summary import DatasetSummary
+from svmbench.data.summary import ColumnSummary, DatasetSummary
 from svmbench.errors import InputError
+from svmbench.text import counted
 
 # Sparse storage pays only for data this wide and this empty.
 SPARSE_MIN_FEATURES = 32
@@ -112,3 +110,65 @@ def _stored(numbers: Matrix) -> Matrix:
     rows, features = stored.shape
     full = features < SPARSE_MIN_FEATURES or stored.nnz > SPARSE_MAX_DENSITY * rows * features
     return stored.toarray() if full else stored
+
+
+def built_in_samples(spec: DatasetSpec, seed: int) -> Samples:
+    if spec.source in GENERATORS:
+        return _generate(GENERATORS[spec.source], spec, seed)
+    from sklearn import datasets
+
+    bundle = getattr(datasets, f"load_{spec.source}")()
+    labels = Levels(bundle.target, tuple(map(str, bundle.target_names)))
+    return Samples(bundle.data, labels, "class", tuple(map(str, bundle.feature_names)))
+
+
+def _generate(generator: Generator, spec: DatasetSpec, seed: int) -> Samples:
+    rows, features = spec.rows or generator.rows, spec.features or generator.features
+    limits.require_at_most(features, limits.MAX_SPARSE_FEATURES, "features")
+    limits.require_table_size(rows, WORDS_PER_DOCUMENT if generator.sparse else features)
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(rows) % 2 * 2 - 1)
+    return Samples(generator.draw(y, features, rng), Levels.of(y), "class")
+
+
+MAX_LISTED_COLUMNS = 200
+SCALING_WORDS = {
+    "standard": "standardised",
+    "minmax": "scaled to [-1, 1]",
+    "maxabs": "divided by the largest magnitude",
+    "none": "not scaled",
+}
+SPARSE_SCALING_WORDS = SCALING_WORDS | {
+    "standard": "scaled to unit variance, not centred",
+    "minmax": "scaled to a range of 2, not shifted",
+}
+
+
+def describe_columns(samples: Samples, scale: str) -> list[ColumnSummary]:
+    if samples.precomputed:
+        return [ColumnSummary(counted(samples.train_rows, "column"), "kernel values", "used as given", 0)]
+    return _describe_numbers(samples.numbers, samples.number_names, scale) + _describe_categories(samples)
+
+
+def _describe_numbers(numbers: Matrix, names: tuple[str, ...] | None, scale: str) -> list[ColumnSummary]:
+    width = numbers.shape[1]
+    everything = counted(width, "feature")
+    if not isinstance(numbers, np.ndarray):
+        kind = f"number (sparse, {numbers.nnz / numbers.shape[0]:.1f} non-zero in a row)"
+        return [ColumnSummary(everything, kind, SPARSE_SCALING_WORDS[scale], 0)]
+    missing = np.bincount(np.flatnonzero(np.isnan(numbers)) % width, minlength=width).tolist()
+    if names is None or width > MAX_LISTED_COLUMNS:
+        names, missing = (everything,), [sum(missing)]
+    return [
+        ColumnSummary(name, "number", ("median if missing, " if count else "") + SCALING_WORDS[scale], count)
+        for name, count in zip(names, missing, strict=True)
+    ]
+
+
+def _describe_categories(samples: Samples) -> list[ColumnSummary]:
+    columns = []
+    for name, levels in samples.categories:
+        missing = int(np.count_nonzero(levels.codes == MISSING))
+        treatment = f"one-hot ({len(levels.names):,}{' and missing' if missing else ''})"
+        columns.append(ColumnSummary(name, "category", treatment, missing))
+    return columns

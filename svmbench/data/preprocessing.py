@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmbench.data.dataset import Dataset
-from svmbench.data.samples import MISSING, Matrix
+from svmbench.data.dataset import MISSING, Dataset, Matrix
 
 # With more columns than this, data that is mostly zeros is never made dense.
 HIGH_DIMENSIONAL = 500

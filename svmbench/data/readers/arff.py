@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from svmbench.data.dataset import Levels, Samples
 from svmbench.data.limits import require_table_size
-from svmbench.data.readers.text import TextFile
-from svmbench.data.samples import Levels, Samples
+from svmbench.data.readers.files import TextFile
 from svmbench.data.spec import DatasetSpec
 from svmbench.data.summary import DroppedColumn
-from svmbench.data.tables.interpret import find_roles
-from svmbench.data.tables.table import Table
+from svmbench.data.tables import find_roles
+from svmbench.data.tables.raw import RawTable
 from svmbench.errors import InputError
 from svmbench.text import quoted
 
@@ -38,7 +38,7 @@ class SparseArff:
     values: sparse.csr_matrix  # a nominal value is its position in the declaration
 
 
-def read_arff(text: TextFile) -> Table | SparseArff:
+def read_arff(text: TextFile) -> RawTable | SparseArff:
     lines = _Lines(text)
     try:
         return _read_sparse(lines) if lines.are_sparse() else _read_dense(lines)
@@ -101,7 +101,7 @@ def _plain_declaration(line: str) -> str:
     return f"{keyword} {name} {kind}"
 
 
-def _read_dense(lines: _Lines) -> Table:
+def _read_dense(lines: _Lines) -> RawTable:
     content = arff.load(lines, return_type=arff.DENSE_GEN)
     attributes: list[Attribute] = content["attributes"]
     require_table_size(lines.text.lines - lines.number, len(attributes))
@@ -114,7 +114,7 @@ def _read_dense(lines: _Lines) -> Table:
         for position, (_, kind) in enumerate(attributes)
     )
     nominal = frozenset(position for position, (_, kind) in enumerate(attributes) if isinstance(kind, list))
-    return Table(tuple(name for name, _ in attributes), columns, np.array(row_numbers, dtype=int), nominal)
+    return RawTable(tuple(name for name, _ in attributes), columns, np.array(row_numbers, dtype=int), nominal)
 
 
 def _read_sparse(lines: _Lines) -> SparseArff:

@@ -1,33 +1,87 @@
-"""CSV, TSV and whitespace tables, parsed by pandas."""
+"""CSV, TSV and whitespace tables. CleverCSV detects the dialect, and pandas parses."""
 
 import csv
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, islice
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from clevercsv import Detector
+from clevercsv.dialect import SimpleDialect
 from pandas.errors import DtypeWarning, ParserError
 
 from svmbench.data.limits import MAX_LINE_CHARACTERS, require_at_most, require_table_size
-from svmbench.data.readers.dialect import Dialect, find_dialect
-from svmbench.data.readers.text import TextFile
+from svmbench.data.readers.files import TextFile
 from svmbench.data.spec import DatasetSpec
 from svmbench.data.tables.cells import matches, missing_marks
-from svmbench.data.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout
-from svmbench.data.tables.table import Table
+from svmbench.data.tables.raw import SAMPLE_ROWS, Layout, RawTable, Row, find_layout
 from svmbench.errors import InputError
 from svmbench.text import counted, quoted
+
+DELIMITER_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+SAMPLE_CHARACTERS = 2_500
+SAMPLE_LINES = 8  # of a table so wide that fewer fit in the sample
+LONG_LINE = 20_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str  # a space stands for any run of spaces and tabs
+    quote: str
+    escape: str
+    padded: bool = False  # spaces follow the delimiter
+
+    @property
+    def separators(self) -> str:
+        return DELIMITER_NAMES.get(self.delimiter, repr(self.delimiter))
+
+    def options(self) -> dict[str, Any]:
+        """As both pandas and the csv module take them."""
+        return {
+            "quotechar": self.quote or None,
+            "escapechar": self.escape or None,
+            "quoting": csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            "skipinitialspace": self.padded,
+        }
+
+    def rows(self, lines: Iterable[str], strict: bool = False) -> Any:
+        """A csv reader of these lines."""
+        if self.delimiter == " ":
+            lines = (re.sub("[ \t]+", " ", line.strip(" \t\n")) for line in lines)
+        csv.field_size_limit(2**31 - 1)  # a quote left open makes one cell of the rest of the file
+        return csv.reader(lines, delimiter=self.delimiter, strict=strict, **self.options())
+
+
+def find_dialect(lines: list[str], spec: DatasetSpec) -> Dialect:
+    """From the first lines of the file. `delimiter` and `quote` in the spec overrule the detection."""
+    delimiters = [spec.delimiter] if spec.delimiter else [*DELIMITER_NAMES]
+    found = Detector().detect(_sample(lines[spec.skip_rows :]), delimiters) or SimpleDialect("", "", "")
+    quote = "'" if found.quotechar == "'" else '"'  # the first quoted cell may come after the sample
+    dialect = Dialect(
+        delimiter=spec.delimiter or found.delimiter or ",",
+        quote=quote if spec.quote is None else spec.quote,
+        escape="\\" if found.escapechar == "\\" else "",
+    )
+    return replace(dialect, padded=any(cell.startswith(" ") for row in dialect.rows(lines) for cell in row))
+
+
+def _sample(lines: list[str]) -> str:
+    """Detection is slow, so it gets only the first few lines and the last few, which lie below any titles."""
+    typical = len(lines[len(lines) // 2]) if lines else 1
+    few = 1 if typical > LONG_LINE else max(SAMPLE_CHARACTERS // typical, SAMPLE_LINES) // 2
+    return "".join(lines[:few] + lines[few:][-few:]).replace("\0", "")
+
 
 DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\b)")  # one that cannot mark thousands
 
 
-def read_delimited(text: TextFile, spec: DatasetSpec) -> Table:
+def read_delimited(text: TextFile, spec: DatasetSpec) -> RawTable:
     lines = list(islice(_first_lines(text), SAMPLE_ROWS + (spec.skip_rows or 0)))
     dialect = find_dialect(lines, spec)
     sample = list(dialect.rows(lines))
@@ -46,7 +100,7 @@ def read_delimited(text: TextFile, spec: DatasetSpec) -> Table:
     commas = columns and decimal == "," and "," in numbers
     columns = columns or parser.text_columns()
     parser.require_whole_rows(columns)
-    return Table(
+    return RawTable(
         layout.header,
         columns,
         row_numbers=np.arange(len(columns[0])) + layout.first_data_row + 1,

@@ -12,15 +12,14 @@ import pyarrow as pa
 from svmbench.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, require_at_most
 from svmbench.data.readers.files import ARCHIVE_FAULTS, zip_sizes
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.tables.layout import SAMPLE_ROWS, find_layout
-from svmbench.data.tables.table import Table
+from svmbench.data.tables.raw import SAMPLE_ROWS, RawTable, find_layout
 from svmbench.errors import InputError, unknown
 from svmbench.text import listed, quoted
 
 Rows = list[list[Any]]
 
 
-def read_excel(path: Path, spec: DatasetSpec) -> Table:
+def read_excel(path: Path, spec: DatasetSpec) -> RawTable:
     require_at_most(sum(zip_sizes(path).values()), MAX_WORKBOOK_BYTES, "bytes in a workbook, unpacked")
     rows, note = _read_workbook(path, spec.sheet)
     width = max(map(len, rows), default=0)
@@ -31,7 +30,7 @@ def read_excel(path: Path, spec: DatasetSpec) -> Table:
     body = rows[layout.first_data_row :]
     columns = tuple(_column([row[position] for row in body]) for position in range(width))
     row_numbers = np.arange(layout.first_data_row, len(rows)) + 1
-    return Table(layout.header, columns, row_numbers, notes=(note, *layout.notes))
+    return RawTable(layout.header, columns, row_numbers, notes=(note, *layout.notes))
 
 
 def _read_workbook(path: Path, wanted: str | None) -> tuple[Rows, str]:

@@ -1,6 +1,7 @@
-"""Files on disk, and unpacking them within the limits."""
+"""Files on disk: unpacking them within the limits, and opening them as text."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import tempfile
@@ -10,7 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TextIO
+
+import numpy as np
 
 from svmbench.data import limits
 from svmbench.errors import InputError
@@ -70,3 +73,45 @@ def _next_chunk(packed: Any) -> bytes:
         return packed.read(CHUNK_BYTES)
     except ARCHIVE_FAULTS as error:
         raise InputError(f"It cannot be unpacked, and may be damaged or cut short ({error}).") from None
+
+
+# A few accents among many digits are too little to tell more encodings apart than these.
+DETECTED_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+UTF_8 = "utf-8-sig"  # with or without a byte-order mark
+BLOCK_BYTES = 1 << 18
+DETECTED_BYTES = 4_000_000  # chardet needs 2 ms for a megabyte, which is as long as parsing takes
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str
+    lines: int  # counted before anything is loaded, for the size limits
+
+    @classmethod
+    def at(cls, path: Path, encoding: str | None) -> Self:
+        import chardet
+
+        if encoding is None:
+            with path.open("rb") as file:
+                found = chardet.detect(
+                    file.read(DETECTED_BYTES + 1), max_bytes=DETECTED_BYTES, include_encodings=DETECTED_ENCODINGS
+                )
+            encoding = found["encoding"]
+        if encoding is None:
+            raise InputError("It is neither text nor a Parquet, xlsx or npz file.")
+        name = codecs.lookup(encoding).name
+        return cls(path, UTF_8 if name in ("ascii", "utf-8") else name, _count_lines(path))
+
+    def open(self) -> TextIO:
+        return self.path.open(encoding=self.encoding)
+
+    def head(self, characters: int) -> str:
+        with self.open() as file:
+            return file.read(characters)
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(BLOCK_BYTES), b"")
+        return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)

@@ -8,12 +8,12 @@ import pyarrow.parquet
 
 from svmbench.data.limits import require_table_size
 from svmbench.data.tables.cells import is_numeric
-from svmbench.data.tables.table import Table
+from svmbench.data.tables.raw import RawTable
 from svmbench.errors import InputError
 from svmbench.text import listed
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> RawTable:
     table, saved_index, categorical = _read_file(path)
     # pandas saves its index last, where it would be taken for the label.
     named = sorted(zip(table.column_names, table.columns, strict=True), key=lambda c: c[0] not in saved_index)
@@ -23,7 +23,7 @@ def read_parquet(path: Path) -> Table:
     if not usable:
         raise InputError("It has no column of numbers or text.")
     names, columns = zip(*usable, strict=True)
-    return Table(
+    return RawTable(
         names,
         columns,
         row_numbers=np.arange(table.num_rows) + 1,

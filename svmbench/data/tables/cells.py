@@ -1,6 +1,8 @@
 """What a cell holds: a number as people write it, a mark for "missing", or a word."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmbench.data.samples import MISSING, count_codes
+from svmbench.data.dataset import MISSING, Levels, count_codes
 from svmbench.data.spec import DatasetSpec
+from svmbench.errors import InputError
+from svmbench.text import quoted
 
 USUAL_MISSING = ("?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -153,3 +157,69 @@ def _without_marked(numbers: np.ndarray, notation: Notation) -> np.ndarray:
 
 def _flags(booleans: pa.Array) -> np.ndarray:
     return np.asarray(booleans, dtype=bool)
+
+
+DECIMAL_SAMPLE_ROWS = 2_000
+
+
+def find_decimal_mark(columns: Sequence[pa.ChunkedArray], semicolons: bool) -> str:
+    """The mark under which more of the cells are numbers.
+
+    Semicolons between the cells are a sign of decimal commas, and so make 1,234 clear and 1.234 doubtful.
+    """
+    cells = _sampled_text(columns)
+    with_point, with_comma = (matches(cells, number_pattern(mark)) for mark in ".,")
+    lead = np.count_nonzero(with_comma) - np.count_nonzero(with_point)
+    if lead:
+        return "," if lead > 0 else "."
+    either = cells.filter(pa.array(with_point & with_comma))
+    doubtful = either.filter(pc.match_substring(either, "." if semicolons else ","))
+    if len(doubtful):
+        raise InputError(
+            f"The mark in {quoted(doubtful[0].as_py())} could stand for decimals or thousands, and no other "
+            "cell settles it. Set `decimal` to the file's decimal mark, ',' or '.'."
+        )
+    return "," if matches(either, ",").any() else "."
+
+
+def _sampled_text(columns: Sequence[pa.ChunkedArray]) -> pa.Array:
+    rows = len(columns[0])
+    sampled = pa.array(np.arange(0, rows, max(1, rows // DECIMAL_SAMPLE_ROWS)))
+    texts = [column.take(sampled).cast(pa.large_string()) for column in columns if not is_numeric(column)]
+    chunks = [chunk for text in texts for chunk in text.chunks]
+    return tidy(pa.chunked_array(chunks, pa.large_string()).drop_null().combine_chunks())
+
+
+PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+
+
+def to_levels(cells: Cells) -> tuple[Levels, list[tuple[str, str]]]:
+    """Numbers in ascending order, then words; and the (variant, usual) spellings that were merged."""
+    if cells.words is None or cells.word_codes is None:
+        return Levels.of(cells.numbers), []
+    wordless = np.flatnonzero(cells.word_codes == MISSING)
+    numbers = Levels.of(cells.numbers[wordless])
+    spellings = [single_spaced(word) for word in cells.words.to_pylist()]
+    keys = _keys(spellings)
+    # The commonest spelling comes last, and so is the one that stays.
+    usual = {
+        key: spelling for _, spelling, key in sorted(zip(cells.word_counts.tolist(), spellings, keys, strict=True))
+    }
+    code_of = {key: code for code, key in enumerate(sorted(usual), start=len(numbers.names))}
+    codes = np.array([code_of[key] for key in keys])[cells.word_codes]
+    codes[wordless] = numbers.codes
+    merged = {(spelling, usual[key]) for spelling, key in zip(spellings, keys, strict=True)}
+    levels = Levels(codes, numbers.names + tuple(usual[key] for key in code_of))
+    return levels, sorted(pair for pair in merged if pair[0] != pair[1])
+
+
+def single_spaced(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _keys(spellings: list[str]) -> list[str]:
+    """Yes, yes and "yes." are one word, as are Y and y beside N. But in Aa and AA the case is the meaning."""
+    plain = [unicodedata.normalize("NFKC", word).translate(PLAIN_PUNCTUATION) for word in spellings]
+    plain = [word.removesuffix(".") or word for word in plain]
+    two_letters = len({word.casefold() for word in plain}) == 2 and all(len(word) == 1 for word in plain)
+    return [word.casefold() if two_letters or len(word) > 2 or word.casefold() == "no" else word for word in plain]

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from svmbench.data.samples import FEW_VALUES
+from svmbench.data.dataset import FEW_VALUES
 from svmbench.data.tables.cells import LARGEST_EXACT, Cells, matches
 
 IDENTIFIER_NAME = re.compile(
