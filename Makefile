@@ -37,9 +37,9 @@ pin: .venv/bin/uv
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv
 
 INSTALL = "$(BIN)/uv" pip install --quiet --python "$(BIN)/python" --compile-bytecode -c constraints.txt -e
-# Numba compiles the solvers on their first import, and keeps the result.
+# Numba compiles the solvers on their first use, and keeps the result.
 COMPILE = "$(BIN)/python" -m compileall -q svmbench && \
-	"$(BIN)/python" -c "from svmbench.solvers.registry import all_solvers; [s.unavailable() for s in all_solvers()]"
+	"$(BIN)/python" -c "from svmbench.solvers.registry import all_solvers; from svmbench.core.compiled import compile_all; [s.unavailable() for s in all_solvers()]; compile_all()"
 
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/uv
 	$(INSTALL) .

@@ -4,10 +4,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
+
+from svmbench.errors import InputError
 
 
 @contextmanager
@@ -15,7 +18,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path` only once the block has finished and the bytes are on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # The name keeps its ending because NumPy and pandas choose a format by it.
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    scratch = path.with_name(f".partial-{uuid4().hex[:12]}-{path.name}")
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -33,6 +36,13 @@ def write_text(path: Path, text: str) -> None:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def require_unchanged(hashes: Mapping[str, str]) -> None:
+    """Otherwise what an edited file gives would be recorded under the hash of the old one."""
+    for path, planned in hashes.items():
+        if file_hash(Path(path)) != planned:
+            raise InputError(f"{path} has changed since this run began. Start the run again.")
 
 
 def digest(*values: object) -> str:

@@ -1,17 +1,23 @@
 """One zip file to deposit: a project folder that verifies, and runs again, wherever it is unpacked."""
 
-from collections.abc import Mapping
+import hashlib
+import io
+import os
+from base64 import urlsafe_b64encode
+from collections.abc import Iterable, Mapping
+from importlib import metadata
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
 
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from svmbench.audit.replay import Replay
-from svmbench.audit.requirements import pinned_requirements
 from svmbench.errors import InputError
 from svmbench.experiment.fingerprints import PACKAGE
 from svmbench.experiment.records import Results
-from svmbench.experiment.records.checksums import ARRAYS, CHECKSUMS, TABLES
+from svmbench.experiment.records.checksums import MANIFEST, files_of
 from svmbench.experiment.records.manifest import Manifest
 from svmbench.files import atomic, file_hash
 
@@ -21,8 +27,10 @@ README = """# {name}
 
 Experiment {experiment_id}, measured with svmbench {version}. The report is `reports/{name}/index.html`.
 
-Install svmbench and `requirements.txt`. Then, to recompute every certificate and accuracy:
+`{wheel}` holds the very code that measured it. With Python {python}, install that and the
+libraries of the run, and then recompute every certificate and accuracy:
 
+    pip install -r requirements.txt ./{wheel}
     svmbench verify "results/{name}"
 
 `snakemake --cores 8` measures everything again, in place of these results.
@@ -33,6 +41,15 @@ Their SHA-256 hashes are in `results/{name}/manifest.json`.
 
 {files}
 """
+
+
+def require_own_archive(target: Path, name: str) -> None:
+    if is_zipfile(target):
+        with ZipFile(target) as archive:
+            if f"{name}/results/{name}/{MANIFEST}" in archive.namelist():
+                return
+    if os.path.lexists(target):
+        raise InputError(f"{target} was not written by svmbench, and the archive would replace it. Move it away.")
 
 
 def write_archive(results_folder: Path, report_folder: Path, target: Path, with_data: bool) -> None:
@@ -49,7 +66,7 @@ def write_archive(results_folder: Path, report_folder: Path, target: Path, with_
     }
     files = {
         **{path: PACKAGE / "workflow/template" / path for path in PROJECT_FILES},
-        **{f"results/{name}/{file}": results_folder / file for file in ("manifest.json", CHECKSUMS, *TABLES, *ARRAYS)},
+        **{f"results/{name}/{file}": results_folder / file for file in files_of(manifest.format_version)},
         **{
             f"reports/{name}/{file.relative_to(report_folder).as_posix()}": file
             for file in sorted(report_folder.rglob("[!.]*"))
@@ -57,7 +74,8 @@ def write_archive(results_folder: Path, report_folder: Path, target: Path, with_
         },
         **_unchanged(replay, plugins | (data if with_data else {})),
     }
-    texts = {
+    texts: dict[str, str | bytes] = {
+        _wheel_name(): _wheel(),
         "README.md": _readme(manifest, left_out=[] if with_data else sorted(data)),
         "requirements.txt": pinned_requirements(manifest),
         "config/config.yaml": _config(manifest, plugins),
@@ -84,8 +102,56 @@ def _config(manifest: Manifest, plugins: Mapping[str, str]) -> str:
 
 
 def _readme(manifest: Manifest, left_out: list[str]) -> str:
-    text = README.format(
-        name=manifest.name, experiment_id=manifest.experiment_id, version=manifest.versions["svmbench"]
-    )
+    versions = {"version": manifest.versions["svmbench"], "python": manifest.versions["python"]}
+    text = README.format(name=manifest.name, experiment_id=manifest.experiment_id, wheel=_wheel_name(), **versions)
     listed = "\n".join(f"    {path}" for path in left_out)
     return text + (LEFT_OUT.format(name=manifest.name, files=listed) if left_out else "")
+
+
+def _wheel_name() -> str:
+    return f"svmbench-{metadata.version('svmbench')}-py3-none-any.whl"
+
+
+def _wheel() -> bytes:
+    """The installed svmbench, packed again. A version number would not tell one commit, or an edit, from another."""
+    installed = metadata.distribution("svmbench")
+    info = f"svmbench-{installed.version}.dist-info"
+    sources = (file for file in sorted(PACKAGE.rglob("*")) if file.is_file() and "__pycache__" not in file.parts)
+    files = {file.relative_to(PACKAGE.parent).as_posix(): file.read_bytes() for file in sources}
+    for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
+        files[f"{info}/{name}"] = (installed.read_text(name) or "").encode()
+    hashes = {name: urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=") for name, data in files.items()}
+    record = [f"{name},sha256={hashes[name].decode()},{len(data)}" for name, data in files.items()]
+    files[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,", ""]).encode()
+    with ZipFile(packed := io.BytesIO(), "w", ZIP_DEFLATED) as wheel:
+        for name, data in files.items():
+            wheel.writestr(name, data)
+    return packed.getvalue()
+
+
+def pinned_requirements(manifest: Manifest) -> str:
+    """The versions that the run recorded, and for all that those need, the versions installed now."""
+    recorded = {canonicalize_name(name): found for name, found in manifest.versions.items()}
+    python, svmbench = recorded.pop(canonicalize_name("python")), recorded[canonicalize_name("svmbench")]
+    pins = _installed_closure(recorded) | {str(name): version for name, version in recorded.items()}
+    lines = [f"{name}=={version}" for name, version in sorted(pins.items()) if name != "svmbench"]
+    return "\n".join([f"# For Python {python}, with svmbench {svmbench}.", *lines, ""])
+
+
+def _installed_closure(names: Iterable[str]) -> dict[str, str]:
+    versions, seen = {}, set()
+    wanted = [(name, "") for name in names]
+    while wanted:
+        if (item := wanted.pop()) in seen:
+            continue
+        seen.add(item)
+        name, extra = item
+        try:
+            distribution = metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            continue
+        versions[name] = distribution.version
+        for needed in map(Requirement, distribution.requires or ()):
+            if needed.marker is None or needed.marker.evaluate({"extra": extra}):
+                wanted += [(canonicalize_name(needed.name), extra) for extra in ("", *needed.extras)]
+    return versions

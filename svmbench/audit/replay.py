@@ -12,8 +12,8 @@ from svmbench.config.schema import Config
 from svmbench.data.loading import load_dataset
 from svmbench.data.spec import DatasetSpec, is_url
 from svmbench.errors import InputError
-from svmbench.experiment.aggregate import ORIGINALS
 from svmbench.experiment.jobs import Choice
+from svmbench.experiment.ownership import ORIGINALS
 from svmbench.experiment.problems import Instance
 from svmbench.experiment.provenance import LOCATIONS
 from svmbench.experiment.records import Results

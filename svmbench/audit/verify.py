@@ -1,21 +1,34 @@
 """`svmbench verify`: confirms a results folder from its stored solutions and the data."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from svmbench.audit import design
 from svmbench.audit.certificates import Examiner, faults_without_solution
-from svmbench.audit.data_files import check_content, check_files
-from svmbench.audit.edits import find_edits
-from svmbench.audit.findings import Finding, Row, grouped, place_of, place_of_all, rows_of, shown
+from svmbench.audit.findings import FIRST_LINE, Finding, Row, grouped, place_of, place_of_all, rows_of, shown
 from svmbench.audit.replay import Replay
 from svmbench.audit.rerun import solve_again
 from svmbench.core.kernels import kernel_kinds
+from svmbench.data.generators import GENERATORS
 from svmbench.errors import InputError
 from svmbench.experiment.records import Results
 from svmbench.experiment.records.arrays import SolutionReader, read_solutions
+from svmbench.experiment.records.checksums import (
+    ARRAYS,
+    CHECKSUMS,
+    TABLE_FILES,
+    Checksums,
+    files_of,
+    manifest_checksums,
+    read_cells,
+    row_checksum,
+)
+from svmbench.files import file_hash
 from svmbench.solvers.discovery import load_plugins
 from svmbench.text import with_progress
 
@@ -24,7 +37,7 @@ def verify(
     results: Results, data_folders: Sequence[Path] = (), with_plugins: bool = False, rerun: bool = False
 ) -> Iterator[Finding]:
     """No code from the folder's author is run, unless `with_plugins` or `rerun` asks for it."""
-    yield from find_edits(results.folder)
+    yield from find_edits(results.folder, results.manifest.format_version)
     try:
         yield from _Verification(Replay(results, data_folders), with_plugins, rerun).findings()
     except (InputError, FileNotFoundError) as error:
@@ -103,3 +116,58 @@ def _plugins_at_hand(replay: Replay) -> list[str]:
 
 def _parameters(row: Row) -> tuple[str, ...]:
     return tuple(shown(row[column]) for column in design.PARAMETERS)
+
+
+CHANGED = "was changed after the run"
+
+
+def find_edits(folder: Path, version: int) -> Iterator[Finding]:
+    """What has been edited since the run, by the folder's checksums."""
+    expected = files_of(version)
+    if missing := [name for name in expected if not (folder / name).is_file()]:
+        yield from (Finding("wrong", name, "is missing") for name in missing)
+        return
+    try:
+        recorded = Checksums.model_validate_json((folder / CHECKSUMS).read_bytes())
+    except ValidationError:
+        yield Finding("wrong", CHECKSUMS, "is damaged")
+        return
+    found = manifest_checksums((folder / "manifest.json").read_text("utf-8-sig"))
+    for key in sorted(found.keys() | recorded.manifest.keys()):
+        if found.get(key) != recorded.manifest.get(key):
+            yield Finding("wrong", "manifest.json", f"`{key}` {CHANGED}")
+    for name in (name for name in TABLE_FILES if name in expected):
+        yield from _edited_rows(folder / name, Counter(recorded.tables.get(name, ())))
+    for name in ARRAYS:
+        if file_hash(folder / name) != recorded.files.get(name):
+            yield Finding("wrong", name, CHANGED)
+
+
+def _edited_rows(path: Path, unseen: Counter[str]) -> Iterator[Finding]:
+    recorded, rows = unseen.total(), read_cells(path)
+    for line, row in enumerate(rows, FIRST_LINE):
+        checksum = row_checksum(row)
+        unseen[checksum] -= 1
+        if unseen[checksum] < 0:
+            yield Finding("wrong", place_of({**row, "line": line}, path.name), CHANGED)
+    if len(rows) != recorded:
+        yield Finding("wrong", path.name, f"has {len(rows)} rows, but the run wrote {recorded}")
+
+
+def check_files(replay: Replay, dataset: str, rows: list[Row]) -> Iterator[Finding]:
+    for name, recorded in replay.results.manifest.datasets[dataset].files.items():
+        if (found := file_hash(Path(replay.locate(name)))) != recorded:
+            text = f"the data file {name} was changed: its SHA-256 is {found}, and was {recorded}"
+            yield Finding("wrong", place_of_all(rows), text)
+
+
+def check_content(replay: Replay, dataset: str, rows: list[Row]) -> Iterator[Finding]:
+    record, data = replay.results.manifest.datasets[dataset], replay.data(dataset)
+    if data.dataset.content_hash != record.hash:
+        if replay.spec(dataset).source in GENERATORS:
+            text = "is generated with other last digits here, as another processor or NumPy may do"
+            yield Finding("note", dataset, text)
+        else:
+            yield Finding("wrong", place_of_all(rows), "the data reads differently from how it did in the run")
+    if data.splits_hash != record.splits_hash:
+        yield Finding("wrong", place_of_all(rows), "the train/test splits differ from those of the run")

@@ -2,9 +2,11 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from svmbench import __version__
 from svmbench.cli import audit, data, experiment, report, solvers
 from svmbench.errors import InputError
 
@@ -17,6 +19,19 @@ app = typer.Typer(
 )
 for group in (experiment, data, solvers, report, audit):
     app.add_typer(group.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"svmbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -64,8 +64,7 @@ def verify(
 @commands.command()
 def cite(folder: Folder, only: Annotated[Part | None, typer.Option(help="Print just this part.")] = None) -> None:
     """Print a methods paragraph for a run, and BibTeX for svmbench and the solvers and datasets used."""
-    from svmbench.audit.bibliography import bibliography
-    from svmbench.audit.methods import methods_paragraph
+    from svmbench.audit.methods import bibliography, methods_paragraph
     from svmbench.experiment.records import Results
 
     results = Results.open(folder)

@@ -42,8 +42,9 @@ def run(
 ) -> None:
     """Compare solvers on one dataset and leave the config that did it, or run a config."""
     from svmbench.config.loading import YAML_SUFFIXES, read_config
-    from svmbench.workflow.launching import run_workflow
+    from svmbench.workflow.launching import require_supported_system, run_workflow
 
+    require_supported_system()
     reading = {
         "label": label,
         "test_path": test,
@@ -59,15 +60,15 @@ def run(
         raise InputError(f"{file} is a config, so it takes only --cores and --fail-on-failure. Edit it instead.")
     else:
         config_file = Path(file)
-    read_config(config_file)  # Snakemake's own message about a file that isn't YAML names no line
-    raise typer.Exit(run_workflow(config_file, cores, fail_on_failure))
+    config = read_config(config_file)  # Snakemake's own message about a file that isn't YAML names no line
+    raise typer.Exit(run_workflow(config_file, config.name, cores, fail_on_failure))
 
 
 def _describe_experiment(
     file: str, assignments: Names, reading: dict[str, Any], choices: dict[str, Any], name: str | None
 ) -> Path:
     """Show how the data is read and write its config. Bad data or options leave no file behind."""
-    from svmbench.config.options import spec_from_options
+    from svmbench.config.loading import spec_from_options
     from svmbench.data.loading import load_dataset
     from svmbench.data.summary import describe
     from svmbench.workflow.project import add_experiment

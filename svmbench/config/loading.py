@@ -1,17 +1,21 @@
 """Reading a config, and the one way in which a validation error is worded."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from svmbench.config.schema import Config
+from svmbench.data.catalogue import BUILT_IN
+from svmbench.data.spec import DatasetSpec, local_path
 from svmbench.errors import InputError, unknown
 
 YAML_SUFFIXES = (".yaml", ".yml")
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
@@ -35,29 +39,49 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path} is not valid YAML: {error}") from None
 
 
-def parse_config(given: object, default_name: str | None = None) -> Config:
-    """The config, or an InputError that names each key at fault. A key with no value counts as left out."""
-    if not isinstance(given, Mapping):
-        raise InputError("A config is a mapping of keys to values, such as `datasets: [iris]`.")
-    defaults = {"name": default_name} if default_name else {}
-    try:
-        return Config.model_validate(defaults | {key: value for key, value in given.items() if value is not None})
-    except ValidationError as error:
-        raise InputError("\n".join(dict.fromkeys(_explain(error.errors())))) from None
-
-
 def read_config(path: Path) -> Config:
     return parse_config(read_yaml(path), default_name=path.stem)
 
 
-def _explain(errors: list[ErrorDetails]) -> Iterator[str]:
+def parse_config(given: object, default_name: str | None = None) -> Config:
+    """A key with no value counts as left out."""
+    if not isinstance(given, Mapping):
+        raise InputError("A config is a mapping of keys to values, such as `datasets: [iris]`.")
+    defaults = {"name": default_name} if default_name else {}
+    return validated(Config, defaults | {key: value for key, value in given.items() if value is not None}, "Config")
+
+
+def spec_from_options(location: str, assignments: Sequence[str] | None, **options: Any) -> DatasetSpec:
+    """A dataset as a command's options give it. A list grows by repeating its key, and an option of None is unset."""
+    built_in = location in BUILT_IN and not local_path(location).is_file()
+    entry: dict[str, Any] = {"source" if built_in else "path": location}
+    entry |= {key: value for key, value in options.items() if value is not None}
+    for assignment in assignments or ():
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in --set header=false, not {assignment!r}.")
+        field = DatasetSpec.model_fields.get(key)
+        is_list = field and any(get_origin(part) is tuple for part in _parts_of(field.annotation))
+        entry[key] = [*entry.get(key, ()), value] if is_list else value
+    return validated(DatasetSpec, entry, "Options")
+
+
+def validated(model: type[Model], values: object, where: str) -> Model:
+    """The values as a `model`, or an InputError that names each key at fault. `where` says what holds them."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError("\n".join(dict.fromkeys(_explain(model, error.errors(), where)))) from None
+
+
+def _explain(model: type[BaseModel], errors: list[ErrorDetails], where: str) -> Iterator[str]:
     for error in errors:
         path = [part for part in error["loc"] if isinstance(part, int) or part.isidentifier()]
         if error["type"] == "too_short" and error["input"]:
             continue  # a list whose entries were all refused, each with an error of its own
         if error["type"] == "extra_forbidden":
             key = path.pop() if path and path[-1] == error["loc"][-1] else error["loc"][-1]
-            cause = str(_unknown_key(str(key), path))
+            cause = str(_unknown_key(model, str(key), path))
         elif error["type"] == "value_error":
             cause = str(error["ctx"]["error"])
         elif error["type"] == "missing":
@@ -66,24 +90,23 @@ def _explain(errors: list[ErrorDetails]) -> Iterator[str]:
             cause = "The list is empty, and needs at least 1 item."
         else:
             cause = f"{error['msg']}, not {error['input']!r}."
-        where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-        yield f"Config, at `{where}`: {cause}" if where else f"Config: {cause}"
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+        yield f"{where}, at `{place}`: {cause}" if place else f"{where}: {cause}"
 
 
-def _unknown_key(key: str, path: list[int | str]) -> InputError:
-    section: type[BaseModel] = Config
-    for part in path:
-        if isinstance(part, str):
-            section = next(_sections_in(section.model_fields[part].annotation))
-    if path and key in Config.model_fields:
+def _unknown_key(model: type[BaseModel], key: str, path: list[int | str]) -> InputError:
+    section = model
+    for name in (part for part in path if isinstance(part, str)):
+        parts = _parts_of(section.model_fields[name].annotation)
+        section = next(part for part in parts if type(part) is type(BaseModel))
+    if path and key in model.model_fields:
         return InputError(f"`{key}` belongs at the top level.")
     if key.upper() in section.model_fields:
         return InputError(f"Unknown key {key!r}. Did you mean {key.upper()!r}?")
-    return unknown("key", key, [*section.model_fields, *(() if path else ("nu",))])
+    return unknown("key", key, [*section.model_fields, *(("nu",) if section is Config else ())])
 
 
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+def _parts_of(annotation: Any) -> Iterator[Any]:
+    yield annotation
     for part in get_args(annotation):
-        yield from _sections_in(part)
-    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
+        yield from _parts_of(part)

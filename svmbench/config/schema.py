@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from svmbench.config.sections import (
-    USUAL_SPLITS,
     Archive,
     AsList,
+    DatasetEntry,
     Gap,
     KernelSpec,
     Label,
@@ -25,12 +25,15 @@ from svmbench.config.sections import (
     SolverSpec,
     Studies,
     Timing,
+    Width,
 )
 from svmbench.core.losses import LOSSES
 from svmbench.core.problem import penalty
-from svmbench.data.spec import DatasetSpec
 from svmbench.errors import InputError, unknown
 from svmbench.selection.grids import DEFAULT_CS
+
+# Settings that change no measurement. Plugins count by their content, wherever they are.
+NOT_MEASURED = {"name", "plugins", "report", "archive", "fail_on_failure"}
 
 
 class _Nus(Section):
@@ -39,9 +42,10 @@ class _Nus(Section):
 
 class Config(Sampling):
     name: Label = "experiment"
-    datasets: OneOrMore[DatasetSpec]
+    datasets: OneOrMore[DatasetEntry]
     kernels: OneOrMore[KernelSpec] = Field(default=["linear", "poly", "rbf"], validate_default=True)
     C: Several[Penalty] = tuple(DEFAULT_CS)
+    epsilon: Several[Width] | None = None
     loss: Several[str] = ("hinge",)
     solvers: OneOrMore[SolverSpec] = Field(
         default=["interior-point", "osqp", "smo", "subgradient", "libsvm"], validate_default=True
@@ -61,20 +65,16 @@ class Config(Sampling):
         return Sampling(**self.model_dump(include=set(Sampling.model_fields)))
 
     @property
-    def problems_per_kernel(self) -> int:
-        """On one dataset, at most."""
-        return (self.splits or USUAL_SPLITS) * len(self.loss)
-
-    @property
     def selector(self) -> SolverSpec:
         """The solver that chooses the parameters: one of `solvers` by its label, or any by its name."""
         wanted = self.selection.shared.solver
         labelled = (solver for solver in self.solvers if solver.label == self.selection.solver)
         return next(labelled, SolverSpec.model_validate(wanted))
 
-    def kernels_for(self, dataset: DatasetSpec) -> tuple[KernelSpec, ...]:
+    def kernels_for(self, dataset: DatasetEntry) -> tuple[KernelSpec, ...]:
         """A dataset that is a kernel matrix has that kernel and no other."""
-        fitting = tuple(kernel for kernel in self.kernels if (kernel.kind == "precomputed") == dataset.precomputed)
+        listed = dataset.kernels or self.kernels
+        fitting = tuple(kernel for kernel in listed if (kernel.kind == "precomputed") == dataset.precomputed)
         return fitting or ((KernelSpec.model_validate("precomputed"),) if dataset.precomputed else ())
 
     @model_validator(mode="before")
@@ -108,14 +108,20 @@ class Config(Sampling):
             raise unknown("loss", loss, LOSSES)
         return losses
 
+    @field_validator("solvers")
+    @classmethod
+    def _expand_sweeps(cls, solvers: tuple[SolverSpec, ...]) -> tuple[SolverSpec, ...]:
+        return tuple(variant for solver in solvers for variant in solver.variants())
+
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         _require_distinct("datasets", "name", [dataset.name for dataset in self.datasets])
-        _require_distinct("kernels", "label", [kernel.label for kernel in self.kernels])
+        for kernels in filter(None, [self.kernels, *(dataset.kernels for dataset in self.datasets)]):
+            _require_distinct("kernels", "label", [kernel.label for kernel in kernels])
         _require_distinct("solvers", "label", labels := [solver.label for solver in self.solvers])
         for label in set(self.report.solvers or ()) - set(labels):
             raise unknown("solver in `report.solvers`:", label, labels)
-        if (math.inf,) == self.C and self.loss != ("hinge",):
+        if (math.inf,) in [dataset.C or self.C for dataset in self.datasets] and self.loss != ("hinge",):
             raise InputError("C = inf is the hard margin, which only the hinge loss has. Add a finite C.")
         used = [self.kernels_for(dataset) for dataset in self.datasets]
         is_listed = any(kernel.kind == "precomputed" for kernel in self.kernels)

@@ -1,5 +1,6 @@
 """The sections of a config. docs/configuration.md describes each key."""
 
+import json
 import math
 import re
 from itertools import product
@@ -7,10 +8,14 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from svmbench.data.spec import DatasetSpec
+from svmbench.errors import InputError
+
 Item = TypeVar("Item")
 
 REFERENCE_SOLVER = "auto"
 USUAL_SPLITS = 3
+MOST_VARIANTS = 200
 
 AsList = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 OneOrMore = Annotated[tuple[Item, ...], Field(min_length=1), AsList]
@@ -18,6 +23,7 @@ OneOrMore = Annotated[tuple[Item, ...], Field(min_length=1), AsList]
 Several = Annotated[OneOrMore[Item], AfterValidator(lambda values: tuple(dict.fromkeys(values)))]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Penalty = Annotated[float, Field(gt=0)]
+Width = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Gap = Annotated[float, Field(ge=1e-12, lt=1)]
 Count = Annotated[int, Field(ge=1)]
 Label = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
@@ -27,6 +33,9 @@ def _as_number(value: Any) -> Any:
     """YAML takes 1e-4 and inf for text, and JSON has to write infinity as text."""
     is_number = isinstance(value, str) and re.fullmatch(r"[-+]?([\d.]+[eE][-+]?\d+|inf|Infinity)", value)
     return float(value) if is_number else value
+
+
+Parameter = Annotated[JsonValue, BeforeValidator(_as_number)]
 
 
 class Section(BaseModel):
@@ -54,8 +63,22 @@ class KernelSpec(Section):
         return self.model_dump(exclude={"kind", "label"}, exclude_none=True)
 
     def combinations(self, defaults: dict[str, Any]) -> list[dict[str, Any]]:
-        grid = {**defaults, **self.given}
-        return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+        return _combinations(defaults | self.given)
+
+
+class DatasetEntry(DatasetSpec):
+    """A dataset, with any grid of its own in place of the experiment's."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    C: Several[Penalty] | None = None
+    kernels: OneOrMore[KernelSpec] | None = None
+    epsilon: Several[Width] | None = None
+
+    @property
+    def spec(self) -> DatasetSpec:
+        """Just what decides how it is read."""
+        return DatasetSpec.model_construct(**{name: getattr(self, name) for name in DatasetSpec.model_fields})
 
 
 class SolverSpec(Section):
@@ -63,7 +86,10 @@ class SolverSpec(Section):
 
     name: str
     label: Label
-    params: dict[str, Annotated[JsonValue, BeforeValidator(_as_number)]]
+    params: dict[str, Parameter]
+    sweep: dict[str, OneOrMore[Parameter]] = Field(default={}, exclude=True)
+    sweep_of: str = ""  # in a variant, the label of the entry that it comes from
+    swept: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -75,13 +101,37 @@ class SolverSpec(Section):
         params = value.get("params", {}) | {key: item for key, item in value.items() if key not in own}
         return {"label": value.get("name", "solver"), **own, "params": params}
 
+    def variants(self) -> list[Self]:
+        """One labelled solver for each combination in `sweep`."""
+        if not self.sweep:
+            return [self]
+        for name in self.sweep.keys() & self.params.keys():
+            raise InputError(f"{self.label} has `{name}` both as a fixed parameter and in its `sweep`.")
+        if (count := math.prod(map(len, self.sweep.values()))) > MOST_VARIANTS:
+            raise InputError(f"The `sweep` of {self.label} has {count:,} variants; the limit is {MOST_VARIANTS}.")
+        variants = {}
+        for values in _combinations(self.sweep):
+            label = f"{self.label} ({', '.join(f'{name}={as_written(value)}' for name, value in values.items())})"
+            changes = {"params": self.params | values, "sweep": {}, "sweep_of": self.label, "swept": tuple(values)}
+            variants[label] = self.model_copy(update={"label": label, **changes})
+        return list(variants.values())
+
+
+def as_written(value: Any) -> str:
+    """A parameter's value as a config would give it."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _combinations(grid: dict[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
 
 class Sampling(Section):
     """All that turns a dataset into weighted training rows and test rows."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     splits: Count | None = None
-    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    test_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.25
     class_weight: Literal["balanced"] | None = None
 
     def split_count(self, rows: int) -> int:
@@ -130,10 +180,6 @@ class Studies(Section):
     C: Several[Penalty] | None = None
     gap: Gap = 1e-4
 
-    @property
-    def problems_per_kernel(self) -> int:
-        return len(self.sizes or ()) + len(self.C or ())
-
 
 class Archive(Section):
     data: bool = False
@@ -142,20 +188,16 @@ class Archive(Section):
 FigureFormat = Literal["svg", "pdf", "png"]
 
 
-class PaperStyle(BaseModel):
+class PaperStyle(Section):
     """Figures drawn at the size that they will have in print."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     column_width: float = Field(default=5.5, ge=2.5, le=20, description="Width of every figure, in inches.")
     font_size: float = Field(default=8, ge=5, le=20, description="Size of the labels, in points.")
     font: Literal["serif", "sans-serif"] = Field(default="serif", description="Embedded in every file.")
 
 
-class ReportSettings(BaseModel):
+class ReportSettings(Section):
     """What the report shows and which files it writes."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     formats: tuple[FigureFormat, ...] = Field(
         default=get_args(FigureFormat), description="The files written for each figure, beside its CSV."

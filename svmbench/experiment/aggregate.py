@@ -1,54 +1,73 @@
 """The `aggregate` job: gather every job's output into a results folder that stands on its own."""
 
+import filecmp
 import json
-from collections.abc import Iterable
+import shutil
 from pathlib import Path
+from typing import Any
 
-from svmbench.experiment.jobs import AggregateJob, Measurements, Prepared, Selected
+from svmbench.experiment.jobs import AggregateJob, Measurements, Output, Prepared, Selected
+from svmbench.experiment.ownership import ORIGINALS, PREVIOUS, UNFINISHED
 from svmbench.experiment.provenance import Surroundings, machine_id, without_folders
 from svmbench.experiment.records import to_frame, write_csv
 from svmbench.experiment.records.arrays import read_boundaries, write_boundaries, write_solutions
-from svmbench.experiment.records.checksums import write_checksums
+from svmbench.experiment.records.checksums import FILES, MANIFEST, write_checksums, written_files
 from svmbench.experiment.records.manifest import DatasetRecord, Manifest
-from svmbench.experiment.records.rows import TABLES, CvRow, PathRow, RunRow, ScalingRow
+from svmbench.experiment.records.rows import TABLES
 from svmbench.files import digest, write_text
 
-ORIGINALS = Path("work/originals.json")
+
+def aggregate(job: AggregateJob, manifest: Path) -> None:
+    """The new folder is put together on the side, so that the last results stay until it is whole."""
+    folder = manifest.parent
+    stage = folder / "work" / "staged"
+    _write_results(job, folder, stage)
+    if not (folder / UNFINISHED).exists():
+        _keep_previous(folder, stage)
+    (folder / UNFINISHED).touch()
+    write_text(folder / ORIGINALS, json.dumps(job.originals))
+    for name in FILES:
+        (stage / name).replace(folder / name)
+    (folder / UNFINISHED).unlink()
 
 
-def write_results(job: AggregateJob, folder: Path) -> None:
+def _keep_previous(folder: Path, stage: Path) -> None:
+    """A change that leaves every row as it was, as to the report's settings, is not a new run."""
+    earlier = [name for name in written_files(folder) if (folder / name).exists()]
+    if "runs.csv" in earlier and not filecmp.cmp(folder / "runs.csv", stage / "runs.csv", shallow=False):
+        shutil.rmtree(folder / PREVIOUS, ignore_errors=True)
+        (folder / PREVIOUS).mkdir()
+        for name in earlier:
+            shutil.copy(folder / name, folder / PREVIOUS)
+
+
+def _write_results(job: AggregateJob, folder: Path, stage: Path) -> None:
     selected = {name: [Selected.read(folder / path) for path in parts.cases] for name, parts in job.datasets.items()}
     measured = [Measurements.read(folder / path) for parts in job.datasets.values() for path in parts.measured]
-    _write_tables(folder, [cases for group in selected.values() for cases in group], measured)
-    with write_solutions(folder / "solutions.npz") as store:
+    for table, row_type in TABLES.items():
+        parts = [*(part for group in selected.values() for part in group), *measured]
+        write_csv(to_frame(_rows_of(table, parts), row_type), stage / f"{table}.csv")
+    with write_solutions(stage / "solutions.npz") as store:
         for path in job.solutions:
             store.add_archive(folder / path)
     boundaries = [boundary for path in job.boundaries for boundary in read_boundaries(folder / path)]
-    write_boundaries(folder / "boundaries.npz", boundaries)
-    write_text(folder / ORIGINALS, json.dumps(job.originals))
+    write_boundaries(stage / "boundaries.npz", boundaries)
     datasets = {
         name: DatasetRecord(
             **Prepared.read(folder / parts.prepared).model_dump(),
             files=parts.files,
-            notes=tuple(dict.fromkeys(without_folders(note) for cases in selected[name] for note in cases.notes)),
+            notes=tuple(dict.fromkeys(without_folders(note) for part in selected[name] for note in part.notes)),
         )
         for name, parts in job.datasets.items()
     }
-    # Written last, so that a folder with a manifest is complete.
     manifest = _manifest(job, datasets, [part.surroundings for part in measured]).model_dump_json(indent=2)
-    write_checksums(folder, manifest)
-    write_text(folder / "manifest.json", manifest + "\n")
+    write_checksums(stage, manifest)
+    write_text(stage / MANIFEST, manifest + "\n")
 
 
-def _write_tables(folder: Path, selected: list[Selected], measured: list[Measurements]) -> None:
-    for table, row_type in {"runs": RunRow, "scaling": ScalingRow, "path": PathRow}.items():
-        rows = (row for part in measured for kind, row in part.rows if kind == table)
-        write_csv(to_frame(rows, row_type), folder / f"{table}.csv")
-    cv = [row for part in selected for row in part.cv] + [row for part in measured for row in part.cv]
-    write_csv(to_frame(cv, CvRow), folder / "cv.csv")
-    for table in ("attempts", "trace", "counters"):
-        rows = (row for part in measured for row in getattr(part, table))
-        write_csv(to_frame(rows, TABLES[table]), folder / f"{table}.csv")
+def _rows_of(table: str, parts: list[Output]) -> list[Any]:
+    measured = [row for part in parts for name, row in getattr(part, "rows", ()) if name == table]
+    return measured + [row for part in parts for row in getattr(part, table, ())]
 
 
 def _manifest(job: AggregateJob, datasets: dict[str, DatasetRecord], seen: list[Surroundings]) -> Manifest:
@@ -58,21 +77,13 @@ def _manifest(job: AggregateJob, datasets: dict[str, DatasetRecord], seen: list[
         name=job.config["name"],
         experiment_id=digest(job.inputs_hash, {name: record.hash for name, record in datasets.items()})[:8],
         measured=latest.time,
+        config_file=job.config_file,
         config=job.config,
         datasets=datasets,
         solvers=job.solvers,
         plugins=job.plugins,
-        versions=_merge([*(each.versions for each in seen), *(each.versions for each in job.solvers.values())]),
+        versions=job.versions,
         git=latest.git,
         earlier_git=tuple(dict.fromkeys(each.git for each in seen if each.git and each.git != latest.git)),
         machines={machine_id(each.machine): each.machine for each in seen},
     )
-
-
-def _merge(versions: Iterable[dict[str, str]]) -> dict[str, str]:
-    """Every version of each library, as one that was upgraded between jobs has several."""
-    found: dict[str, dict[str, None]] = {}
-    for libraries in versions:
-        for name, version in libraries.items():
-            found.setdefault(name, {})[version] = None
-    return {name: ", ".join(found[name]) for name in sorted(found, key=str.lower)}

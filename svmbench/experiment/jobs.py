@@ -8,10 +8,8 @@ import psutil
 from pydantic import Field
 
 from svmbench.config.sections import (
-    KernelSpec,
     Limits,
     Sampling,
-    SelectionSettings,
     SolverSpec,
     Studies,
     Timing,
@@ -21,6 +19,7 @@ from svmbench.core.memory import MEGABYTE
 from svmbench.data.dataset import Dataset
 from svmbench.data.spec import DatasetSpec
 from svmbench.errors import InputError
+from svmbench.experiment.design import Grid
 from svmbench.experiment.provenance import Surroundings
 from svmbench.experiment.records.manifest import Record, SolverRecord
 from svmbench.experiment.records.rows import (
@@ -33,8 +32,10 @@ from svmbench.experiment.records.rows import (
     kernel_columns,
 )
 from svmbench.experiment.splitting import SplitData
-from svmbench.files import file_hash, write_text
+from svmbench.files import require_unchanged, write_text
 from svmbench.solvers.discovery import load_plugins
+
+JOB_OVERHEAD_MB = 1000  # the libraries and the data, beside the fit
 
 
 class Job(Record):
@@ -44,22 +45,11 @@ class Job(Record):
     sampling: Sampling
 
     def require_unchanged_files(self) -> None:
-        """Otherwise what an edited file gives would be recorded under the hash of the old one."""
-        for path, planned in self.files.items():
-            if file_hash(Path(path)) != planned:
-                raise InputError(f"{path} has changed since this run began. Start the run again.")
+        require_unchanged(self.files)
 
 
 class PrepareJob(Job):
     dataset: DatasetSpec
-
-
-class Grid(Record):
-    """The candidates of one kernel."""
-
-    kernel: KernelSpec
-    C: tuple[float, ...]
-    selection: SelectionSettings
 
 
 class SolvingJob(Job):
@@ -79,7 +69,6 @@ class SolvingJob(Job):
 class SelectJob(SolvingJob):
     selector: SolverSpec
     grid: Grid
-    losses: tuple[str, ...]
     reference_gap: float
 
 
@@ -106,8 +95,10 @@ class DatasetParts(Record):
 class AggregateJob(Record):
     """Its paths start from the results folder. All but `originals` is fit to publish."""
 
+    config_file: str
     config: dict[str, Any]
     inputs_hash: str
+    versions: dict[str, str]
     datasets: dict[str, DatasetParts]
     solvers: dict[str, SolverRecord]
     plugins: dict[str, str]

@@ -1,7 +1,5 @@
 """From a dataset and a few recorded settings to the task that every solver faces."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,8 +28,3 @@ class Instance:
         weights = balanced_weights(labels[train]) if data.sampling.class_weight else None
         task = Task(X_train, labels[train], choice.C, choice.kernel, weights, choice.loss)
         return cls(task, X_train, labels[train], X_test, labels[test])
-
-
-def penalties_for(loss: str, Cs: Iterable[float]) -> tuple[float, ...]:
-    """Those that the loss has, in order: only the hinge has a hard margin."""
-    return tuple(sorted(C for C in Cs if loss == "hinge" or math.isfinite(C)))

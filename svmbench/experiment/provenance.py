@@ -15,27 +15,22 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_info
 
-from svmbench import __version__
 from svmbench.config.schema import Config
 from svmbench.core.memory import MEGABYTE
 from svmbench.data.spec import is_url, local_path, without_secrets
 from svmbench.experiment.records.manifest import GitState, Machine, Record
 from svmbench.files import digest
 
-LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "pyarrow", "snakemake")
-
 
 class Surroundings(Record):
     time: str
     machine: Machine
-    versions: dict[str, str]
     git: GitState | None
 
     @classmethod
     def here(cls) -> "Surroundings":
-        versions = {"python": platform.python_version(), "svmbench": __version__} | versions_of(LIBRARIES)
         time = datetime.now(UTC).isoformat(timespec="seconds")
-        return cls(time=time, machine=this_machine(), versions=versions, git=_git_state())
+        return cls(time=time, machine=this_machine(), git=_git_state())
 
 
 def this_machine() -> Machine:

@@ -17,8 +17,8 @@ from svmbench.core.memory import memory_limit
 from svmbench.data.dataset import Dataset
 from svmbench.data.preprocessing import preprocess
 from svmbench.errors import InputError
+from svmbench.experiment.design import penalties_for
 from svmbench.experiment.jobs import Choice, Grid, ProblemRecord, Selected, SelectJob
-from svmbench.experiment.problems import penalties_for
 from svmbench.experiment.records.arrays import write_boundaries, write_solutions
 from svmbench.experiment.records.rows import CvRow, kernel_columns
 from svmbench.experiment.references import ReferenceSolver
@@ -32,14 +32,13 @@ from svmbench.text import with_progress
 
 def select(job: SelectJob, record: Path, solutions: Path, boundaries: Path, log: Path, data: Path) -> None:
     split_data = job.open(data)
-    problems = [(split, loss) for split in range(len(split_data.splits)) for loss in job.losses]
     memory_mb = job.memory_mb(data)
     cases, cv = [], []
     log.write_bytes(b"")
     with memory_limit(memory_mb), write_solutions(solutions) as store:
         references = ReferenceSolver(split_data, job.reference_gap, job.grid.selection.seconds, store)
         title = f"{split_data.dataset.name}: selecting for {job.grid.kernel.label}"
-        for split, loss in with_progress(problems, lambda _: title):
+        for _, loss, split in with_progress(job.grid.problems(len(split_data.splits)), lambda _: title):
             case, table = _choose(job, Validation(split_data, job.grid, split, loss), references, memory_mb, log)
             cases.append(case)
             cv += table

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from svmbench.config.sections import Studies
 from svmbench.core.memory import memory_limit
+from svmbench.experiment.design import penalties_for
 from svmbench.experiment.jobs import Choice, ProblemRecord, Selected, TableName, VaryJob
-from svmbench.experiment.problems import penalties_for
 from svmbench.experiment.records.arrays import write_solutions
 from svmbench.experiment.references import ReferenceSolver
 from svmbench.text import with_progress

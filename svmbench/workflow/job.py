@@ -6,33 +6,46 @@ without slowing a timed fit.
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from inspect import signature
 from pathlib import Path
+from typing import get_type_hints
 
 from svmbench.errors import InputError
-from svmbench.isolation import core_slot
+from svmbench.files import require_unchanged
 
-# Each kind of job is the function of that name. It takes its orders and then the rule's paths.
+# Each rule's job is the function of that name. It takes its orders and then the rule's paths.
 HOMES = {
-    "prepare": "experiment.prepare",
-    "select": "experiment.select",
-    "vary": "experiment.vary",
-    "measure": "experiment.measure",
-    "aggregate": "workflow.finishing",
-    "draw": "workflow.finishing",
-    "summarise": "workflow.finishing",
-    "archive": "workflow.finishing",
+    **{rule: f"svmbench.experiment.{rule}" for rule in ("prepare", "select", "vary", "measure", "aggregate")},
+    **dict.fromkeys(("draw", "summarise", "archive"), "svmbench.workflow.finishing"),
 }
+# Their outputs have fixed names, so each also leaves a stamp that is named after all that it depends on.
+STAMPED = ("aggregate", "draw", "summarise", "archive")
 
 
-def run(orders_file: str, key: str, threads: str, *paths: str) -> None:
-    kind, orders = json.loads(Path(orders_file).read_bytes())[key]
+def run(orders_file: str, key: str, threads: str, *given: str) -> None:
+    from svmbench.isolation import core_slot
+
+    everything = json.loads(Path(orders_file).read_bytes())
+    rule, orders = everything["jobs"][key]
     timing = orders.get("timing", {"exclusive": False, "threads": int(threads)})
-    with core_slot(timing["exclusive"], timing["threads"]):
-        function = getattr(import_module(f"svmbench.{HOMES[kind]}"), kind)
-        job_type = signature(function).parameters["job"].annotation
-        function(job_type.model_validate(orders | {"cores": int(threads)}), *map(Path, paths))
+    paths = [*map(Path, given)]
+    stamping = _stamping(paths.pop(0)) if rule in STAMPED else nullcontext()
+    with core_slot(timing["exclusive"], timing["threads"]), stamping:
+        function = getattr(import_module(HOMES[rule]), rule)
+        require_unchanged(everything["code"].get(rule, {}))
+        function(get_type_hints(function)["job"].model_validate(orders | {"cores": int(threads)}), *paths)
+
+
+@contextmanager
+def _stamping(stamp: Path) -> Iterator[None]:
+    """Earlier stamps go first, or a return to earlier settings would find its job finished."""
+    for earlier in stamp.parent.glob("*"):
+        earlier.unlink()
+    yield
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    stamp.touch()
 
 
 if __name__ == "__main__":

@@ -1,17 +1,33 @@
 """Running the shipped workflow in the current folder, for people who have no Snakefile there."""
 
-import fcntl
+import os
 import re
+import signal
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from svmbench.errors import InputError
-from svmbench.workflow.project import TEMPLATE
+
+# In a checkout its files are links to those at the top level. The wheel holds copies.
+TEMPLATE = Path(__file__).with_name("template")
+# Beside Snakemake's own records, where a dry run may write too and every node of a cluster can read.
+STATE = Path(".snakemake/svmbench")
 
 
-def run_workflow(config_file: Path, cores: int | None, fail_on_failure: bool) -> int:
+def require_supported_system() -> None:
+    if sys.platform == "win32":
+        raise InputError(
+            "On Windows, experiments need WSL, because each timed fit is a fork. "
+            "The estimators, `solve`, `train` and `predict` work without it."
+        )
+
+
+def run_workflow(config_file: Path, name: str, cores: int | None, fail_on_failure: bool) -> int:
     """The exit code. The summary is printed even if nothing else had to be done."""
     command = [
         *(sys.executable, "-P", "-m", "snakemake", "summarise", "--forcerun", "summarise"),
@@ -19,18 +35,54 @@ def run_workflow(config_file: Path, cores: int | None, fail_on_failure: bool) ->
         *("--cores", str(cores or "all"), "--nolock"),
         *(("--config", "fail_on_failure=True") if fail_on_failure else ()),
     ]
-    # Unlike Snakemake's lock, this one ends with the process, so a killed run needs no unlocking.
-    with config_file.open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{config_file} is already being run.") from None
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as snakemake:
-            log = _follow(snakemake.stderr or ())
+    # A profile that is set for other workflows might send these jobs to a cluster.
+    environment = {key: value for key, value in os.environ.items() if key != "SNAKEMAKE_PROFILE"}
+    with (
+        _lock(name) as lock,
+        subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment, pass_fds=[lock]
+        ) as snakemake,
+        _stopping_too(snakemake.pid),
+    ):
+        log = _follow(snakemake.stderr or ())
     if snakemake.returncode:
         causes = re.findall(r"^svmbench: (?:.+\n)+", log, re.MULTILINE)
         print("".join(dict.fromkeys(causes)) or log, end="", file=sys.stderr)
     return snakemake.returncode
+
+
+@contextmanager
+def _lock(name: str) -> Iterator[int]:
+    """Unlike Snakemake's lock, this one ends with the processes that hold it, so a killed run needs no unlocking."""
+    import fcntl
+
+    STATE.mkdir(parents=True, exist_ok=True)
+    with (STATE / f"{name}.lock").open("a") as file:  # NFS locks only a file that is open for writing
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"The experiment {name!r} is already being run.") from None
+        yield file.fileno()
+
+
+@contextmanager
+def _stopping_too(snakemake: int) -> Iterator[None]:
+    """On SIGTERM Snakemake would let its jobs finish, so they are ended as well."""
+
+    def stop(number: int, _: object) -> None:
+        with suppress(psutil.Error):
+            parent = psutil.Process(snakemake)
+            processes = [parent, *parent.children(recursive=True)]
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.terminate()
+        sys.exit(128 + number)
+
+    earlier = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 def _follow(lines: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Every job that a config asks for.
+"""The jobs that carry out an experiment's design.
 
 A job's files are named by a hash of all that its results depend on: settings, the content of data files,
 source code and library versions. So whatever has changed has a new name and is run, and the rest is found
@@ -11,39 +11,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from svmbench.config.schema import Config
-from svmbench.config.sections import REFERENCE_SOLVER, SEARCH_LIMITS, KernelSpec, Limits, SolverSpec
-from svmbench.core.memory import MEGABYTE
-from svmbench.data.spec import DatasetSpec, is_url
-from svmbench.errors import InputError
-from svmbench.experiment.fingerprints import package_hash
-from svmbench.experiment.jobs import (
-    AggregateJob,
-    DatasetParts,
-    Grid,
-    Job,
-    MeasureJob,
-    PrepareJob,
-    SelectJob,
-    VaryJob,
-)
+from svmbench import __version__
+from svmbench.config.schema import NOT_MEASURED, Config
+from svmbench.config.sections import REFERENCE_SOLVER, SEARCH_LIMITS, USUAL_SPLITS, KernelSpec, Limits, SolverSpec
+from svmbench.core.kernels import Kernel
+from svmbench.data.spec import is_url
+from svmbench.errors import InputError, unknown
+from svmbench.experiment.design import Design, Grid
+from svmbench.experiment.fingerprints import Code, describe_solver, solver_code
+from svmbench.experiment.jobs import AggregateJob, DatasetParts, Job, MeasureJob, PrepareJob, SelectJob, VaryJob
+from svmbench.experiment.ownership import config_file_name
 from svmbench.experiment.provenance import LOCATIONS, PublicNames, versions_of
+from svmbench.experiment.records.manifest import SolverRecord
 from svmbench.files import digest, file_hash, slug
-from svmbench.workflow.dependencies import (
-    AGGREGATE_CODE,
-    MEASURE_CODE,
-    PREPARE_CODE,
-    SELECT_CODE,
-    Code,
-    kernel_code,
-    solver_code,
-)
+from svmbench.solvers.discovery import find_solver, kernel_files, load_plugins, sources_needed_by
+from svmbench.workflow.job import HOMES
 
-JOB_OVERHEAD_MB = 1000
 START_UP_SECONDS = 300  # imports, compiling, and waiting for a core
 READING_SECONDS = 1500  # a download included
-# Settings that change no measurement. Where the data and the plugins are is covered by their content.
-NOT_IN_THE_ID = {"name", "datasets", "plugins", "report", "archive", "fail_on_failure"}
+RESULT_RULES = ("prepare", "select", "vary", "measure", "aggregate")
 
 
 @dataclass(frozen=True)
@@ -57,7 +43,6 @@ class Step:
     data: str
     cases: tuple[str, ...]
     minutes: int
-    memory_mb: int
 
     def output(self, ending: str = "json") -> str:
         return f"work/{self.rule}/{self.key}.{ending}"
@@ -66,41 +51,59 @@ class Step:
 class Plan:
     """Making one checks the config against the plugins and the files, and raises InputError if it must."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, file: Path | None = None) -> None:
         self.config = config
         self.steps: dict[str, Step] = {}
+        self.rule_code = {rule: Code.of([HOMES[rule]]) for rule in RESULT_RULES}
         self._names = PublicNames()
-        public_config = self._names.config(config)
-        kernels = dict.fromkeys(kernel for dataset in config.datasets for kernel in config.kernels_for(dataset))
-        self._kernels = {kernel.label: kernel_code(kernel, config.plugins) for kernel in kernels}
-        self._solvers = {solver.label: solver_code(solver, config.plugins) for solver in config.solvers}
-        selectors = (config.selector, SolverSpec.model_validate(REFERENCE_SOLVER))
-        self._selecting_code = [solver_code(solver, config.plugins)[0] for solver in selectors]
-        datasets = {dataset.name: self._plan_dataset(dataset) for dataset in config.datasets}
-        self.aggregate = self._plan_aggregate(public_config, datasets)
+        public_config, designs = self._names.config(config), Design.each(config)
+        self._broken = load_plugins(config.plugins)
+        kernels = dict.fromkeys(grid.kernel for design in designs.values() for grid in design.grids)
+        self._kernels = {kernel: self._kernel_code(kernel) for kernel in kernels}
+        self._selectors = [config.selector, SolverSpec.model_validate(REFERENCE_SOLVER)]
+        self._records = {spec.label: self._describe(spec) for spec in (*self._selectors, *config.solvers)}
+        self._solvers = {spec.name: solver_code(find_solver(spec.name)) for spec in (*self._selectors, *config.solvers)}
+        datasets = {name: self._plan_dataset(design) for name, design in designs.items()}
+        self.aggregate = self._plan_aggregate(public_config, config_file_name(file), datasets)
 
     @property
     def fingerprint(self) -> str:
         """Changes with anything that the results folder should show."""
-        return digest(self.aggregate.model_dump_json(), package_hash(*AGGREGATE_CODE))
+        return digest(self.aggregate.model_dump_json(), self.rule_code["aggregate"].fingerprint)
 
-    def _plan_dataset(self, dataset: DatasetSpec) -> DatasetParts:
-        prepared, kernels = self._plan_prepare(dataset), self.config.kernels_for(dataset)
-        groups = [[self._plan_select(dataset, prepared, kernel) for kernel in kernels]]
-        if self.config.studies.problems_per_kernel:
-            groups.append([self._plan_vary(dataset, prepared, groups[0])])
+    def _kernel_code(self, spec: KernelSpec) -> Code:
+        try:
+            parameters = Kernel(spec.kind).parameters
+        except InputError as error:
+            causes = [f"The plugin {plugin.source} could not be imported: {plugin.error}" for plugin in self._broken]
+            raise InputError("\n".join([str(error), *causes])) from None
+        for name in spec.given.keys() - parameters.keys():
+            raise unknown(f"parameter of the {spec.kind} kernel:", name, parameters)
+        return Code.of(files=kernel_files(spec.kind))
+
+    def _describe(self, spec: SolverSpec) -> SolverRecord:
+        record = describe_solver(find_solver(spec.name), spec.params)
+        swept = {name: spec.params[name] for name in spec.swept}
+        return record.model_copy(update={"sweep_of": spec.sweep_of, "swept": swept})
+
+    def _plan_dataset(self, design: Design) -> DatasetParts:
+        prepared = self._plan_prepare(design)
+        groups = [[self._plan_select(design, prepared, grid) for grid in design.grids]]
+        if design.study_size:
+            groups.append([self._plan_vary(design, prepared, groups[0])])
         return DatasetParts(
             files={self._names.of(path): content for path, content in prepared.job.files.items()},
             prepared=prepared.output(),
             cases=[step.output() for group in groups for step in group],
             measured=[
-                self._plan_measure(dataset, prepared, group, solver).output()
+                self._plan_measure(design, prepared, group, solver).output()
                 for group in groups
                 for solver in self.config.solvers
             ],
         )
 
-    def _plan_prepare(self, dataset: DatasetSpec) -> Step:
+    def _plan_prepare(self, design: Design) -> Step:
+        dataset = design.dataset.spec
         for path in dataset.files():
             if not path.is_file():
                 raise InputError(f"Dataset {dataset.name!r}: there is no file {str(path)!r}.")
@@ -109,76 +112,75 @@ class Plan:
         # A file counts by its content and by its name, which tells its format, but not by its folder.
         places = {key: at if is_url(at) else Path(at).name for key in LOCATIONS if (at := getattr(dataset, key))}
         source = dataset.model_dump(mode="json") | places, list(files.values())
-        identity = source, package_hash(*PREPARE_CODE), versions_of(["numpy", "scipy"])
-        return self._add("prepare", dataset, "", f"Reading {dataset.name}", job, identity, READING_SECONDS)
+        return self._add("prepare", design, "", f"Reading {dataset.name}", job, source, READING_SECONDS)
 
-    def _plan_select(self, dataset: DatasetSpec, prepared: Step, kernel: KernelSpec) -> Step:
-        config, code = self.config, [self._kernels[kernel.label], *self._selecting_code]
-        job = SelectJob(
-            **self._solving(code, Limits(memory_mb=config.limits.memory_mb)),
-            selector=config.selector,
-            grid=self._grid(kernel),
-            losses=config.loss,
-            reference_gap=_reference_gap(min(config.gaps)),
-        )
-        identity = [part.fingerprint for part in code], package_hash(*SELECT_CODE), versions_of(["numba"])
+    def _plan_select(self, design: Design, prepared: Step, grid: Grid) -> Step:
+        config, label = self.config, grid.kernel.label
+        shared, identity = self._solving(self._selectors, [grid], Limits(memory_mb=config.limits.memory_mb))
+        job = SelectJob(**shared, selector=config.selector, grid=grid, reference_gap=_reference_gap(min(config.gaps)))
         # A whole grid seldom takes as long as a few fits that run into their limit.
-        seconds = config.problems_per_kernel * 5 * config.selection.seconds
-        title = f"Selecting parameters for {dataset.name} with {kernel.label}"
-        return self._add("select", dataset, kernel.label, title, job, identity, seconds, prepared)
+        seconds = len(grid.problems(config.splits or USUAL_SPLITS)) * 5 * config.selection.seconds
+        title = f"Selecting parameters for {design.dataset.name} with {label}"
+        return self._add("select", design, label, title, job, identity, seconds, prepared)
 
-    def _plan_vary(self, dataset: DatasetSpec, prepared: Step, selected: list[Step]) -> Step:
-        config, code = self.config, [*self._kernels.values(), *self._selecting_code]
+    def _plan_vary(self, design: Design, prepared: Step, selected: list[Step]) -> Step:
+        config = self.config
+        shared, identity = self._solving(self._selectors, design.grids, Limits(memory_mb=config.limits.memory_mb))
         job = VaryJob(
-            **self._solving(code, Limits(memory_mb=config.limits.memory_mb)),
+            **shared,
             studies=config.studies,
             reference_gap=_reference_gap(config.studies.gap),
             reference_seconds=config.selection.seconds,
         )
-        seconds = len(selected) * config.studies.problems_per_kernel * 2 * config.selection.seconds
-        title = f"Setting the studies on {dataset.name}"
-        return self._add("vary", dataset, "studies", title, job, None, seconds, prepared, selected)
+        seconds = design.study_size * 2 * config.selection.seconds
+        title = f"Setting the studies on {design.dataset.name}"
+        return self._add("vary", design, "studies", title, job, identity, seconds, prepared, selected)
 
-    def _plan_measure(self, dataset: DatasetSpec, prepared: Step, cases: list[Step], solver: SolverSpec) -> Step:
-        config, (code, record) = self.config, self._solvers[solver.label]
-        kernels, is_study = config.kernels_for(dataset), cases[0].rule == "vary"
+    def _plan_measure(self, design: Design, prepared: Step, cases: list[Step], solver: SolverSpec) -> Step:
+        config, is_study = self.config, cases[0].rule == "vary"
         validates = config.selection.solver == "each" and not is_study
+        shared, identity = self._solving([solver], design.grids, config.limits)
         job = MeasureJob(
-            **self._solving([code, *self._kernels.values()], config.limits),
-            solver=solver.model_copy(update={"params": record.params}),
-            gaps=(config.studies.gap,) if is_study else tuple(sorted(config.gaps, reverse=True)),
+            **shared,
+            solver=solver.model_copy(update={"params": self._records[solver.label].params}),
+            gaps=(config.studies.gap,) if is_study else design.targets,
             timing=config.timing,
-            own_grids=tuple(map(self._grid, kernels)) if validates else (),
+            own_grids=tuple(design.grids) if validates else (),
         )
-        problems = len(kernels) * (config.studies if is_study else config).problems_per_kernel
-        # The search may overrun by one attempt, and the rows' certificates come on top.
-        each = 2 * (SEARCH_LIMITS + 1) * config.limits.seconds_for(math.inf) + validates * config.selection.seconds
-        title = f"Measuring {solver.label} on {dataset.name}" + (" for the studies" if is_study else "")
-        identity = code.fingerprint, package_hash(*MEASURE_CODE)
-        return self._add("measure", dataset, solver.label, title, job, identity, problems * each, prepared, cases)
+        problems = design.study_size if is_study else len(design.problems(config.splits or USUAL_SPLITS))
+        # Each search may overrun by one attempt, and the rows' certificates come on top.
+        searching = 2 * len(job.gaps) * (SEARCH_LIMITS + 1) * config.limits.seconds_for(math.inf)
+        seconds = problems * (searching + validates * config.selection.seconds)
+        title = f"Measuring {solver.label} on {design.dataset.name}" + (" for the studies" if is_study else "")
+        return self._add("measure", design, solver.label, title, job, identity, seconds, prepared, cases)
 
-    def _plan_aggregate(self, public_config: dict[str, Any], datasets: dict[str, DatasetParts]) -> AggregateJob:
-        code = [*self._kernels.values(), *self._selecting_code, *(code for code, _ in self._solvers.values())]
-        settings = {key: value for key, value in public_config.items() if key not in NOT_IN_THE_ID}
-        own_code = package_hash(*PREPARE_CODE, *SELECT_CODE, *MEASURE_CODE)
+    def _plan_aggregate(self, config: dict[str, Any], file: str, datasets: dict[str, DatasetParts]) -> AggregateJob:
+        code = [*self.rule_code.values(), *self._kernels.values(), *self._solvers.values()]
+        # Where the data is doesn't count, as its content does.
+        settings = {key: value for key, value in config.items() if key not in (*NOT_MEASURED, "datasets")}
+        grids = [grid.model_dump(mode="json") for design in Design.each(self.config).values() for grid in design.grids]
+        versions = {name: version for part in code for name, version in part.versions.items()}
+        versions |= {"svmbench": __version__} | versions_of(["snakemake"])
         return AggregateJob(
-            config=public_config,
-            inputs_hash=digest(settings, [part.source_hash for part in code], own_code),
+            config_file=file,
+            config=config,
+            inputs_hash=digest(settings, grids, [part.source_hash for part in code]),
+            versions={name: versions[name] for name in sorted(versions, key=str.lower)},
             datasets=datasets,
-            solvers={
-                label: record.model_copy(update={"params": self._names.params(record.params)})
-                for label, (_, record) in self._solvers.items()
-            },
-            plugins={self._names.of(path): content for part in code for path, content in part.files.items()},
+            solvers={solver.label: self._published(self._records[solver.label]) for solver in self.config.solvers},
+            plugins={self._names.of(path): content for part in code for path, content in part.users_files.items()},
             solutions=[step.output("solutions.npz") for step in self.steps.values() if step.rule != "prepare"],
             boundaries=[step.output("boundaries.npz") for step in self.steps.values() if step.rule == "select"],
             originals=self._names.originals,
         )
 
+    def _published(self, record: SolverRecord) -> SolverRecord:
+        return record.model_copy(update={key: self._names.params(getattr(record, key)) for key in ("params", "swept")})
+
     def _add(
         self,
         rule: str,
-        dataset: DatasetSpec,
+        design: Design,
         part: str,
         title: str,
         job: Job,
@@ -187,26 +189,28 @@ class Plan:
         prepared: Step | None = None,
         cases: Sequence[Step] = (),
     ) -> Step:
-        """`identity` is what the results depend on beyond the job's settings and its inputs."""
+        """`identity` is what the results depend on beyond the job's settings, its rule's code and its inputs."""
         settings = job.model_dump(mode="json", exclude={"files", "plugins", "dataset"})
         data, records = prepared.output("npz") if prepared else "", tuple(step.output() for step in cases)
-        key = ".".join([slug(dataset.name), slug(part or rule), digest(settings, identity, data, records)])
+        everything = digest(settings, identity, self.rule_code[rule].fingerprint, data, records)
+        key = ".".join([slug(design.dataset.name), slug(part or rule), everything])
         minutes = math.ceil((START_UP_SECONDS + seconds) / 60)
-        data_mb = sum(path.stat().st_size for path in dataset.files()) / MEGABYTE
-        memory_mb = self.config.limits.memory_for(data_mb) + JOB_OVERHEAD_MB
-        self.steps[key] = step = Step(rule, key, title, job, data, records, minutes, memory_mb)
+        self.steps[key] = step = Step(rule, key, title, job, data, records, minutes)
         return step
 
-    def _solving(self, code: list[Code], limits: Limits) -> dict[str, Any]:
-        return {
+    def _solving(
+        self, solvers: list[SolverSpec], grids: list[Grid], limits: Limits
+    ) -> tuple[dict[str, Any], list[str]]:
+        """What every job that runs these solvers on these kernels is told, and the identity of their code."""
+        code = [*(self._solvers[solver.name] for solver in solvers), *(self._kernels[grid.kernel] for grid in grids)]
+        sources = (source for solver in solvers for source in sources_needed_by(solver.name))
+        shared = {
             "files": {path: content for part in code for path, content in part.files.items()},
-            "plugins": tuple(dict.fromkeys(plugin for part in code for plugin in part.plugins)),
+            "plugins": tuple(dict.fromkeys(source.location for source in sources if source.is_file)),
             "sampling": self.config.sampling,
             "limits": limits,
         }
-
-    def _grid(self, kernel: KernelSpec) -> Grid:
-        return Grid(kernel=kernel, C=tuple(sorted(self.config.C)), selection=self.config.selection.shared)
+        return shared, [part.fingerprint for part in code]
 
 
 def _reference_gap(target: float) -> float:

@@ -10,13 +10,12 @@ import yaml
 from svmbench.config.loading import parse_config, read_config
 from svmbench.config.schema import Config
 from svmbench.errors import InputError
-from svmbench.experiment.provenance import PublicNames
+from svmbench.experiment.ownership import is_same_experiment
 from svmbench.experiment.records.manifest import Manifest
 from svmbench.files import write_text
+from svmbench.workflow.launching import TEMPLATE
 from svmbench.workflow.plan import Plan
 
-# In a checkout its files are links to those at the top level. The wheel holds copies.
-TEMPLATE = Path(__file__).with_name("template")
 IGNORED_BY_GIT = ".snakemake/\n__pycache__/\n/results/*/work/\n"
 
 
@@ -42,7 +41,7 @@ def add_experiment(settings: dict[str, Any], name: str | None) -> Path:
         content = {"name": candidate} | settings
         config, path = parse_config(content), Path("config", f"{candidate}.yaml")
         if _is_free(config, path):
-            Plan(config)  # refuses an unknown solver or kernel before anything is written
+            Plan(config, path)  # refuses an unknown solver or kernel before anything is written
             if not path.exists():
                 write_text(path, _as_yaml(content, config))
             return path
@@ -57,11 +56,7 @@ def _is_free(config: Config, path: Path) -> bool:
     try:
         if read_config(path) != config:
             return False
-        if not (results / "manifest.json").exists():
-            return True
-        # With a flag that only sets the exit code, it is still the same experiment.
-        recorded = Manifest.read(results).config | {"fail_on_failure": False}
-        return recorded == PublicNames().config(config)
+        return not (results / "manifest.json").exists() or is_same_experiment(Manifest.read(results), config)
     except InputError:
         return False
 

@@ -2,7 +2,9 @@
 
 from svmbench.workflow.wiring import Experiment
 
-experiment = Experiment(config, workflow.configfiles or workflow.overwrite_configfiles)
+# As a module, this workflow has only the config that it is handed. Any config file is its parent's.
+own_files = workflow.modifier.is_main_snakefile() and (workflow.configfiles or workflow.overwrite_configfiles)
+experiment = Experiment(config, own_files or None)
 RESULTS = experiment.results
 WORK = f"{RESULTS}/work"
 
@@ -100,11 +102,10 @@ rule aggregate:
         experiment.everything,
     output:
         stamp=experiment.stamp("aggregate"),
-        manifest=report(f"{RESULTS}/manifest.json", category="Results"),
-        runs=report(f"{RESULTS}/runs.csv", category="Results"),
-        checksums=f"{RESULTS}/checksums.json",
-        tables=[f"{RESULTS}/{name}.csv" for name in ("cv", "attempts", "scaling", "path")],
-        arrays=[f"{RESULTS}/{name}.npz" for name in ("solutions", "boundaries")],
+        # Without `update`, Snakemake would delete the last results before the job starts.
+        manifest=update(report(f"{RESULTS}/manifest.json", category="Results")),
+        runs=update(report(f"{RESULTS}/runs.csv", category="Results")),
+        others=update(experiment.other_files),
     params:
         job=experiment.command,
     localrule: True
@@ -121,7 +122,7 @@ rule draw:
         others=rules.aggregate.output,
     output:
         stamp=experiment.stamp("draw"),
-        page=report(experiment.page, category="Report"),
+        page=update(report(experiment.page, category="Report")),
     params:
         job=experiment.command,
     threads: 8
@@ -165,12 +166,13 @@ rule report:
 rule archive:
     """Pack the results, the report and all that is needed to check them into one file."""
     input:
+        experiment.before_archiving,
         manifest=rules.aggregate.output.manifest,
         page=rules.draw.output.page,
         drawn=rules.draw.output.stamp,
     output:
         stamp=experiment.stamp("archive"),
-        archive=f"archives/{experiment.config.name}.zip",
+        archive=update(experiment.archive),
     params:
         job=experiment.command,
     localrule: True
@@ -178,3 +180,6 @@ rule archive:
         "Writing {output.archive}"
     shell:
         "{params.job:q} archive {threads} {output:q} {input.manifest:q} {input.page:q}"
+
+
+experiment.locate(rules.aggregate.output.manifest)

@@ -2,26 +2,31 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
+from svmbench.audit.archive import require_own_archive
 from svmbench.config.loading import YAML_SUFFIXES, parse_config, read_yaml
+from svmbench.core.memory import MEGABYTE
 from svmbench.errors import InputError
-from svmbench.experiment.fingerprints import package_hash
+from svmbench.experiment.fingerprints import Code
+from svmbench.experiment.jobs import JOB_OVERHEAD_MB
+from svmbench.experiment.ownership import require_own_results
+from svmbench.experiment.records.checksums import FILES, MANIFEST
 from svmbench.experiment.records.manifest import Record
 from svmbench.files import digest, write_text
 from svmbench.workflow.finishing import FinishingJob
+from svmbench.workflow.launching import STATE, require_supported_system
 from svmbench.workflow.plan import Plan, Step
-
-# Beside Snakemake's own records, where a dry run may write too and every node of a cluster can read.
-ORDERS = Path(".snakemake/svmbench")
 
 
 class Experiment:
     def __init__(self, given: Mapping[str, Any], config_files: Sequence[Path | str] | None) -> None:
-        file = Path(config_files[-1]) if config_files else None
+        self._file = file = Path(config_files[-1]) if config_files else None
         try:
+            require_supported_system()
             if file and file.suffix.lower() in YAML_SUFFIXES and file.is_file():
                 read_yaml(file)  # Snakemake's own reading lets a repeated key through
             self.config = parse_config(given, file.stem if file else None)
@@ -29,12 +34,19 @@ class Experiment:
             _refuse(error)
         self.results = f"results/{self.config.name}"
         self.page = f"reports/{self.config.name}/index.html"
+        self.archive = f"archives/{self.config.name}.zip"
+        self.other_files = [f"{self.results}/{name}" for name in FILES if name not in (MANIFEST, "runs.csv")]
+        self._root = Path()
         self._plan: Plan | InputError | OSError
         try:
-            self._plan = Plan(self.config)
+            self._plan = Plan(self.config, file)
         except (InputError, OSError) as error:
             self._plan = error  # kept until a job needs the plan: `report` works without data or plugins
         self._orders = self._write_orders()
+
+    def locate(self, manifest: str) -> None:
+        """Learn where Snakemake puts the outputs, which a module's `prefix` moves."""
+        self._root = Path(manifest).parents[2]
 
     def command(self, wildcards: Any, threads: int) -> list[str]:
         """Snakemake reruns a job when a parameter changes, unless its function takes `threads`, as this one does."""
@@ -44,9 +56,9 @@ class Experiment:
         """An empty file that is named after all that a job depends on, for outputs whose names are fixed."""
         depends_on = {
             "aggregate": self._plan.fingerprint if isinstance(self._plan, Plan) else None,
-            "draw": (self.config.report.model_dump(), package_hash("report")),
+            "draw": (self.config.report.model_dump(), self._finishing_code),
             "summarise": self.config.fail_on_failure,
-            "archive": (self.config.archive.data, package_hash("audit")),
+            "archive": (self.config.archive.data, self._finishing_code),
         }
         return f"{self.results}/work/{job}/{digest(depends_on[job])}"
 
@@ -60,16 +72,31 @@ class Experiment:
     def minutes(self, wildcards: Any) -> int:
         return self._step(wildcards).minutes
 
-    def memory_mb(self, wildcards: Any) -> int:
-        return self._step(wildcards).memory_mb
+    def memory_mb(self, wildcards: Any, input: Any) -> int:
+        """From the prepared data, as the job's own limit is. Snakemake asks again once that file is there."""
+        job = self._step(wildcards).job
+        files = [input.data] if input else job.files
+        return (
+            self.config.limits.memory_for(sum(Path(file).stat().st_size for file in files) / MEGABYTE) + JOB_OVERHEAD_MB
+        )
 
     def inputs(self, wildcards: Any) -> dict[str, Any]:
         step = self._step(wildcards)
         return {"data": f"{self.results}/{step.data}", "cases": [f"{self.results}/{at}" for at in step.cases]}
 
     def everything(self, _: Any) -> list[str]:
+        """Snakemake asks for this before it starts any job, which is the time to see that nothing would be lost."""
         job = self._planned().aggregate
+        _checked(require_own_results, self._root / self.results, self.config, self._file)
         return [f"{self.results}/{path}" for path in job.inputs]
+
+    def before_archiving(self, _: Any) -> list[str]:
+        _checked(require_own_archive, self._root / self.archive, self.config.name)
+        return []
+
+    @cached_property
+    def _finishing_code(self) -> str:
+        return Code.of([FinishingJob.__module__]).fingerprint
 
     def _step(self, wildcards: Any) -> Step:
         # On a cluster, each job is planned again on its node.
@@ -89,14 +116,24 @@ class Experiment:
         """Tell each job what to do, in a file that a later run with another config leaves alone."""
         finishing = FinishingJob.model_validate(self.config, from_attributes=True)
         jobs: dict[str, tuple[str, Record]] = {name: (name, finishing) for name in ("draw", "summarise", "archive")}
+        code = {}
         if isinstance(self._plan, Plan):
             jobs |= {key: (step.rule, step.job) for key, step in self._plan.steps.items()}
             jobs["aggregate"] = ("aggregate", self._plan.aggregate)
-        text = json.dumps({key: (kind, job.model_dump(mode="json")) for key, (kind, job) in jobs.items()})
-        path = ORDERS / f"{digest(text)}.json"
+            code = {rule: own.files for rule, own in self._plan.rule_code.items()}
+        orders = {key: (rule, job.model_dump(mode="json")) for key, (rule, job) in jobs.items()}
+        text = json.dumps({"jobs": orders, "code": code})
+        path = STATE / f"{digest(text)}.json"
         if not path.exists():
             write_text(path, text)
         return path
+
+
+def _checked(require: Callable[..., None], *arguments: Any) -> None:
+    try:
+        require(*arguments)
+    except InputError as error:
+        _refuse(error)
 
 
 def _refuse(error: Exception | str) -> NoReturn:

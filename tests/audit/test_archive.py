@@ -43,7 +43,7 @@ def test_with_its_data_it_verifies_elsewhere_and_is_the_same_experiment(project,
 def test_requirements_pin_what_the_run_recorded_and_all_that_it_needs(project):
     recorded = Results.open("results/demo").manifest.versions["numpy"]
     manifest = Path("results/demo/manifest.json")
-    manifest.write_text(manifest.read_text("utf-8").replace(f'"numpy": "{recorded}"', '"numpy": "0.1, 0.2"'), "utf-8")
+    manifest.write_text(manifest.read_text("utf-8").replace(f'"numpy": "{recorded}"', '"numpy": "0.2"'), "utf-8")
     with archive_of(project, with_data=False) as archive:
         pins = dict(line.split("==") for line in archive.read("demo/requirements.txt").decode().splitlines()[1:])
     assert pins["numpy"] == "0.2"

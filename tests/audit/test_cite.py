@@ -3,8 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from svmbench.audit.bibliography import bibliography
-from svmbench.audit.methods import methods_paragraph
+from svmbench.audit.methods import bibliography, methods_paragraph
 from svmbench.experiment.records import Results
 from svmbench.experiment.records.manifest import SolverRecord
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from svmbench.config.loading import parse_config
-from svmbench.experiment.aggregate import write_results
+from svmbench.experiment.aggregate import aggregate
 from svmbench.experiment.jobs import Selected
 from svmbench.experiment.measure import measure
 from svmbench.experiment.prepare import prepare
@@ -27,7 +27,7 @@ class Lab:
         return [Selected.read(self.folder / step.output()) for step in plan.steps.values() if step.rule == "select"]
 
     def run(self, **settings):
-        write_results(self._work(settings, until="measure").aggregate, self.folder)
+        aggregate(self._work(settings, until="measure").aggregate, self.folder / "manifest.json")
         return Results.open(self.folder)
 
     def _work(self, settings, until):

@@ -45,7 +45,7 @@ def test_a_missing_column_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (json.dumps({"format_version": 2}), "format 2.*Upgrade"),
+        (json.dumps({"format_version": 3}), "format 3.*Upgrade"),
         (json.dumps({"format_version": 1}), "damaged at name"),
         ("{", "not a svmbench manifest"),
         ("[]", "not a svmbench manifest"),

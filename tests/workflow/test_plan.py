@@ -2,14 +2,16 @@
 
 import os
 import shutil
+from functools import cache
+from importlib import metadata
 
 import pytest
 
 from svmbench.config.loading import parse_config, read_config
 from svmbench.errors import InputError
 from svmbench.experiment import fingerprints
+from svmbench.workflow.launching import TEMPLATE
 from svmbench.workflow.plan import Plan
-from svmbench.workflow.project import TEMPLATE
 from tests.workflow.support import PLUGIN, SMALL, write_moons
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -77,33 +79,57 @@ def test_editing_a_users_kernel_reruns_what_uses_it(project):
     assert new_jobs(without_it, plan()) == set()
 
 
-def test_upgrading_a_library_reruns_only_the_solvers_that_use_it(project, monkeypatch):
+@pytest.mark.parametrize(
+    ("library", "expected"),
+    [
+        ("PyYAML", {"moons.zeros", "iris.zeros"}),
+        ("osqp", {"moons.osqp", "iris.osqp"}),
+        ("matplotlib", set()),
+        *((reader, MOONS | IRIS | {"moons.osqp", "iris.osqp"}) for reader in ("pandas", "pyarrow", "scikit-learn")),
+    ],
+)
+def test_upgrading_a_library_reruns_just_the_jobs_that_import_it(project, monkeypatch, library, expected):
     (project / "plugins" / "zeros.py").write_text("import yaml" + PLUGIN)
-    solvers = ["smo", "zeros", "libsvm"]
-    before, installed = plan(solvers=solvers), fingerprints.metadata.version
-    for library, solver in {"PyYAML": "zeros", "scikit-learn": "libsvm"}.items():
-        monkeypatch.setattr(
-            fingerprints.metadata,
-            "version",
-            lambda name, upgraded=library: installed(name) + ".1" * (name == upgraded),
-        )
-        assert new_jobs(before, plan(solvers=solvers)) == {f"moons.{solver}", f"iris.{solver}"}
+    monkeypatch.setattr(fingerprints, "_providers", cache(fingerprints._providers.__wrapped__))
+    before, installed = plan(solvers=["smo", "zeros", "osqp"]), metadata.version
+    monkeypatch.setattr(metadata, "version", lambda name: installed(name) + ".1" * (name == library))
+    fingerprints._providers.cache_clear()
+    assert new_jobs(before, plan(solvers=["smo", "zeros", "osqp"])) == expected
 
 
 @pytest.mark.parametrize(
     ("part", "expected"),
     [
         ("/report/", set()),
-        ("/osqp", set()),
+        ("/interior_point.py", set()),
         ("/tolerance.py", MEASURING),
-        ("/core/", MEASURING | {"moons.linear", "iris.linear"}),
+        ("/experiment/select.py", MEASURING | {"moons.linear", "iris.linear"}),
+        ("/solvers/registry.py", MOONS | IRIS),
+        ("/data/readers/", MOONS | IRIS),
     ],
 )
-def test_editing_svmbench_reruns_just_what_the_edit_can_change(monkeypatch, part, expected):
-    monkeypatch.setattr("svmbench.workflow.plan.package_hash", fingerprints.package_hash.__wrapped__)
+def test_editing_svmbench_reruns_the_jobs_that_import_the_edited_file(monkeypatch, part, expected):
     before, real = plan(), fingerprints.file_hash
+    assert any(part in path.as_posix() for path in fingerprints.PACKAGE.rglob("*.py"))
     monkeypatch.setattr(fingerprints, "file_hash", lambda path: real(path) + "edited" * (part in path.as_posix()))
     assert new_jobs(before, plan()) == expected
+
+
+def test_an_import_inside_a_function_counts_and_one_for_the_type_checker_does_not(project):
+    source = "if TYPE_CHECKING:\n    import yaml\ndef f():\n    from svmbench.cli import audit"
+    (file := project / "mine.py").write_text(source)
+    code = fingerprints.Code.of(files=[file])
+    assert str(fingerprints.PACKAGE / "audit/verify.py") in code.files and "typer" in code.versions
+    file.write_text(source.replace("svmbench.cli", "json"))
+    assert list(fingerprints.Code.of(files=[file]).versions) == ["python"]
+
+
+def test_a_datasets_own_grid_reruns_only_its_own_selection_and_fits():
+    before = plan()
+    after = plan(datasets=["moons.csv", {"name": "iris", "C": 5, "kernels": [{"kind": "rbf", "gamma": 2}]}])
+    assert new_jobs(before, after) == {"iris.rbf", "iris.smo", "iris.zeros"}
+    [grid] = [step.job.grid for key, step in after.steps.items() if key.startswith("iris.rbf")]
+    assert (grid.C, grid.kernel.gamma) == ((5,), (2,))
 
 
 def test_a_job_refuses_a_file_that_changed_after_planning(project):

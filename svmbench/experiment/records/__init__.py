@@ -1,26 +1,26 @@
-"""Reading and writing a results folder. This module imports no solver."""
+"""A results folder, as `Results` opens it. This package imports no solver, and pandas only once a table is read."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from svmbench.errors import InputError
 from svmbench.experiment.records.arrays import Boundary, read_boundaries
-from svmbench.experiment.records.manifest import FORMAT_VERSION, Manifest
+from svmbench.experiment.records.manifest import Manifest
+from svmbench.experiment.records.migration import added_columns
 from svmbench.experiment.records.rows import TABLES
 from svmbench.files import atomic
+from svmbench.text import as_cell
 
-__all__ = ["FORMAT_VERSION", "PROBLEM", "Results", "read_table", "to_frame", "write_csv"]
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The columns that identify one optimisation problem.
 PROBLEM = ["dataset", "kernel", "loss", "split"]
-
-# A spreadsheet runs a cell that starts like a formula. An apostrophe stops that, and so is escaped too.
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "'")
 
 # Counts that may be missing are read as floats, so that NaN is the only kind of missing number.
 _DTYPES: dict[object, str] = {
@@ -40,7 +40,7 @@ class Results:
     manifest: Manifest
 
     @classmethod
-    def open(cls, folder: Path | str) -> "Results":
+    def open(cls, folder: Path | str) -> Results:
         folder = Path(folder)
         manifest = Manifest.read(folder)
         if not (folder / "runs.csv").is_file():
@@ -81,11 +81,14 @@ class Results:
         return read_boundaries(path) if path.exists() else []
 
     def _table(self, name: str) -> pd.DataFrame:
-        return read_table(self.folder / f"{name}.csv", TABLES[name], self.manifest.format_version)
+        added = added_columns(name, self.manifest.format_version, self.manifest.config)
+        return read_table(self.folder / f"{name}.csv", TABLES[name], added)
 
 
 def to_frame(rows: Iterable[Any], row_type: type) -> pd.DataFrame:
     """The columns of `row_type`, taken from rows that have at least those."""
+    import pandas as pd
+
     dtypes = _dtypes(row_type)
     cells = [[getattr(row, name) for name in dtypes] for row in rows]
     return pd.DataFrame(cells, columns=list(dtypes)).astype(dtypes)
@@ -93,18 +96,23 @@ def to_frame(rows: Iterable[Any], row_type: type) -> pd.DataFrame:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write any table so that its text stays text in a spreadsheet and its numbers keep every digit."""
-    safe = frame.rename(columns=_escape)
+    safe = frame.rename(columns=as_cell)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(_escape)
+        safe[name] = safe[name].map(as_cell)
     with atomic(path) as scratch:
         safe.to_csv(scratch, index=False, float_format=lambda x: repr(float(x)).removesuffix(".0"))
 
 
-def read_table(path: Path, row_type: type, version: int = FORMAT_VERSION) -> pd.DataFrame:
-    """Undo `write_csv`. Empty text is "", and a dataset called "NA" or "007" keeps its name."""
+def read_table(path: Path, row_type: type, added: dict[str, Any] | None = None) -> pd.DataFrame:
+    """Undo `write_csv`. Empty text is "", and a dataset called "NA" or "007" keeps its name.
+
+    `added` are the values of the columns that the file is too old to have.
+    """
+    import pandas as pd
+
     if not path.exists():
         return to_frame([], row_type)
-    later = {column.name: column.default for column in fields(row_type) if column.metadata.get("since", 1) > version}
+    later = added or {}
     dtypes = {name: dtype for name, dtype in _dtypes(row_type).items() if name not in later}
     text, floats = ([name for name in dtypes if dtypes[name] == kind] for kind in ("str", "float64"))
     try:
@@ -124,7 +132,3 @@ def read_table(path: Path, row_type: type, version: int = FORMAT_VERSION) -> pd.
 
 def _dtypes(row_type: type) -> dict[str, str]:
     return {field.name: _DTYPES.get(field.type, "str") for field in fields(row_type)}
-
-
-def _escape(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_START) else cell

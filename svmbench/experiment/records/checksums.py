@@ -10,11 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from svmbench.experiment.records.manifest import Record
+from svmbench.experiment.records.rows import TABLES
 from svmbench.files import digest, file_hash, write_text
 
 CHECKSUMS = "checksums.json"
-TABLES = ("runs.csv", "cv.csv", "attempts.csv", "scaling.csv", "path.csv")
+MANIFEST = "manifest.json"
+TABLE_FILES = tuple(f"{name}.csv" for name in TABLES)
 ARRAYS = ("solutions.npz", "boundaries.npz")
+# All that a run writes beside work/. The manifest comes last, so that a folder with one is complete.
+FILES = (*TABLE_FILES, *ARRAYS, CHECKSUMS, MANIFEST)
 
 
 class Checksums(Record):
@@ -27,10 +31,24 @@ def write_checksums(folder: Path, manifest_text: str) -> None:
     """Call it once the tables and arrays are written, with the text that manifest.json is about to get."""
     checksums = Checksums(
         manifest=manifest_checksums(manifest_text),
-        tables={name: [*map(row_checksum, read_cells(folder / name))] for name in TABLES},
+        tables={name: [*map(row_checksum, read_cells(folder / name))] for name in TABLE_FILES},
         files={name: file_hash(folder / name) for name in ARRAYS},
     )
     write_text(folder / CHECKSUMS, checksums.model_dump_json() + "\n")
+
+
+def files_of(version: int) -> list[str]:
+    later = [f"{name}.csv" for name, row_type in TABLES.items() if getattr(row_type, "SINCE", 1) > version]
+    return [name for name in FILES if name not in later]
+
+
+def written_files(folder: Path) -> list[str]:
+    """The files of a results folder that svmbench wrote. An older format has fewer, and a stranger's folder none."""
+    try:
+        recorded = Checksums.model_validate_json((folder / CHECKSUMS).read_bytes())
+    except (OSError, ValueError):
+        return []
+    return [name for name in FILES if name in (*recorded.tables, *recorded.files, CHECKSUMS, MANIFEST)]
 
 
 def manifest_checksums(text: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from svmbench.errors import InputError
+from svmbench.experiment.records.migration import migrated
 
 FORMAT_VERSION = 2
 
@@ -54,6 +55,7 @@ class Manifest(Record):
     name: str
     experiment_id: str
     measured: str = ""
+    config_file: str = ""
     config: dict[str, Any]
     datasets: dict[str, DatasetRecord]
     solvers: dict[str, SolverRecord]
@@ -72,7 +74,8 @@ class Manifest(Record):
             content = json.loads(path.read_bytes())
             # Checked first, because a newer format may have changed any other field.
             if (version := content["format_version"]) <= FORMAT_VERSION:
-                return cls.model_validate(content)
+                cls.model_validate(content)  # so that damage is named before a migration trips over it
+                return cls.model_validate(migrated(content))
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))

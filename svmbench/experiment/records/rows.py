@@ -1,6 +1,7 @@
 """One class for each table in a results folder; its fields are the columns. See docs/results.md.
 
-A column that a later format added is declared with `since`. An older folder opens with its default there.
+A column that a later format added is declared with `since`, and a table with `SINCE`. An older folder opens with
+the column's default, and with the table empty.
 """
 
 from collections.abc import Mapping
@@ -47,6 +48,7 @@ class RunRow(_SolverOnProblem):
     degree: int | None = None
     coef0: float | None = None
     epsilon: float | None = since(2)
+    balanced: bool = since(2, False)
     n_train: int
     n_test: int
     n_features: int
@@ -104,9 +106,11 @@ class CvRow(_SolverOnProblem):
     degree: int | None
     coef0: float | None
     epsilon: float | None = since(2)
+    balanced: bool = since(2, False)
     measure: str = since(2, "accuracy")
     score: float | None
     score_std: float | None
+    support_fraction: float | None = since(2)
     status: str
     chosen: bool
     on_edge: str
@@ -126,6 +130,7 @@ class AttemptRow(_SolverOnProblem):
 class TraceRow(_SolverOnProblem):
     """A point of a traced fit, once for each of its counters, or once with none."""
 
+    SINCE = 2
     target_gap: float
     point: int
     seconds: float
@@ -139,6 +144,7 @@ class TraceRow(_SolverOnProblem):
 
 @dataclass(frozen=True, kw_only=True)
 class CounterRow(_SolverOnProblem):
+    SINCE = 2
     target_gap: float
     counter: str
     value: float
