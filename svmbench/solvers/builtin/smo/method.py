@@ -6,6 +6,7 @@ each pass gains several digits, as in iterative refinement.
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,10 +15,10 @@ from svmbench.core.losses import HINGE
 from svmbench.core.problem import Problem, Solution
 from svmbench.core.witness import proves_infeasible
 from svmbench.solvers.builtin.smo.rounds import Rounds
-from svmbench.solvers.builtin.smo.state import ANCHOR, BETA, DIAGONAL, GRADIENT, SIGN, Level
+from svmbench.solvers.builtin.smo.state import ANCHOR, BETA, DIAGONAL, GRADIENT, SIGN, Level, Survey
 from svmbench.solvers.registry import Options
-from svmbench.solvers.shared.clock import Deadline
 from svmbench.solvers.shared.columns import View, columns_for
+from svmbench.solvers.shared.stopping import Deadline
 
 _MOST_PASSES = 30
 # In units of 1 / K(x, x): the stand-in for an infinite bound, and the dual at which a witness is first tried.
@@ -26,50 +27,72 @@ _UNBOUNDED, _FIRST_CEILING = 1e18, 1e8
 
 def solve_dual(problem: Problem, options: Options, rounds_allowed: float = math.inf) -> tuple[Solution, bool]:
     """The solution, and whether it meets the tolerance or shows the problem infeasible."""
-    deadline = Deadline(options.time_limit)
-    view = View.single(problem.X, problem.kernel) or View.of(problem.X, problem.kernel, np.float64)
-    unit = 1 / (float(view.diagonal.max()) or 1.0)
-    if not 0 < unit < math.inf:
-        raise OverflowError("The kernel's values overflow; scale the features.")
-    upper = np.full(problem.n, _UNBOUNDED * unit) if problem.is_hard_margin else problem.upper
-    level = Level.at_zero(columns_for(view.space, view.rows), problem.y, upper, view.diagonal)
-    rounds = Rounds(options.tol, deadline, view.eps, problem.is_hard_margin, rounds_allowed)
-    rounds.ceiling = _FIRST_CEILING * unit if problem.is_hard_margin else math.inf
-    exact = None if view.is_single else view
-    if options.start is not None and options.start.alpha is not None:
-        exact = exact or View.of(problem.X, problem.kernel, np.float64)
-        _restart(level, exact, problem.y * HINGE.repair(options.start.alpha, problem.y, upper), 0.0)
+    passes = _Passes(problem, options, rounds_allowed)
+    is_met = passes.run()
+    return Solution(np.abs(passes.level.beta)), is_met
 
-    shortfall = math.inf
-    for _ in range(_MOST_PASSES):
-        anchor_dual = rounds.resume(level)
-        survey = rounds.run(level)
-        if rounds.is_sure(survey) or deadline.passed or rounds.allowed <= 0:
-            return Solution(np.abs(level.beta)), rounds.is_sure(survey)
-        if rounds.dual > rounds.ceiling:
-            if proves_infeasible(problem, np.abs(level.beta)):
-                return Solution(np.abs(level.beta)), True
-            rounds.ceiling = 10 * rounds.dual
-        anchor = level.table[ANCHOR].copy()
-        exact = exact or View.of(problem.X, problem.kernel, np.float64)
+
+class _Passes:
+    def __init__(self, problem: Problem, options: Options, rounds_allowed: float) -> None:
+        deadline = Deadline(options.time_limit)
+        self._problem = problem
+        self._view = view = View.single(problem.X, problem.kernel) or View.of(problem.X, problem.kernel, np.float64)
+        unit = 1 / (float(view.diagonal.max()) or 1.0)
+        if not 0 < unit < math.inf:
+            raise OverflowError("The kernel's values overflow; scale the features.")
+        upper = np.full(problem.n, _UNBOUNDED * unit) if problem.is_hard_margin else problem.upper
+        self.level = Level.at_zero(columns_for(view.space, view.rows), problem.y, upper, view.diagonal)
+        self.rounds = Rounds(options.tol, deadline, view.eps, problem.is_hard_margin, rounds_allowed)
+        self.rounds.ceiling = _FIRST_CEILING * unit if problem.is_hard_margin else math.inf
+        if options.start is not None and options.start.alpha is not None:
+            self._move_to(problem.y * HINGE.repair(options.start.alpha, problem.y, upper))
+
+    def run(self) -> bool:
+        rounds, shortfall = self.rounds, math.inf
+        for _ in range(_MOST_PASSES):
+            anchor_dual = rounds.resume(self.level)
+            survey = rounds.run(self.level)
+            if rounds.is_sure(survey) or rounds.deadline.passed or rounds.allowed <= 0:
+                return rounds.is_sure(survey)
+            if self._finds_witness():
+                return True
+            last, shortfall = shortfall, self._refresh_gradient(survey, anchor_dual)
+            if self._view.is_single and not shortfall <= 0.1 * min(last, 1.0):
+                self._switch_to_float64()
+            elif not (shortfall < 0.9 * last or rounds.dual > 2 * anchor_dual > 0):
+                break
+        return False
+
+    def _finds_witness(self) -> bool:
+        """A dual that keeps growing suggests that no hard margin exists."""
+        if self.rounds.dual <= self.rounds.ceiling:
+            return False
+        self.rounds.ceiling = 10 * self.rounds.dual
+        return proves_infeasible(self._problem, np.abs(self.level.beta))
+
+    def _refresh_gradient(self, survey: Survey, anchor_dual: float) -> float:
+        """Returns the true relative gap. A pass that rounding led downhill is undone."""
+        level, rounds, anchor = self.level, self.rounds, self.level.table[ANCHOR].copy()
         rounds.aim_beyond_margin(survey)
-        _restart(level, exact, level.beta, rounds.overshoot)
-        if rounds.resume(level) < anchor_dual * (1 - options.tol) and view.is_single:
-            _restart(level, exact, anchor, rounds.overshoot)
+        self._move_to(level.beta)
+        if rounds.resume(level) < anchor_dual * (1 - rounds.tol) and self._view.is_single:
+            self._move_to(anchor)
             rounds.resume(level)
-        last, shortfall = shortfall, rounds.shortfall(level.survey(rounds.overshoot))
-        if view.is_single and shortfall > 0.1 * min(last, 1.0):
-            view, rounds.eps = exact, exact.eps
-            level = replace(level, columns=columns_for(view.space, view.rows))
-            level.table[DIAGONAL] = view.diagonal
-        elif shortfall > 0.9 * last and rounds.dual < 2 * anchor_dual:
-            break
-    return Solution(np.abs(level.beta)), False
+        return rounds.shortfall(level.survey(rounds.overshoot))
 
+    def _move_to(self, beta: Array) -> None:
+        """With a gradient that is right to float64."""
+        exact, table, used = self._exact, self.level.table, np.flatnonzero(beta)
+        f = exact.space.product(exact.rows, exact.rows[used], beta[used])
+        table[GRADIENT] = (1 + self.rounds.overshoot) * table[SIGN] - f
+        table[ANCHOR] = table[BETA] = beta
 
-def _restart(level: Level, exact: View, beta: Array, overshoot: float) -> None:
-    """Move to `beta`, with a gradient that is right to float64."""
-    used = np.flatnonzero(beta)
-    f = exact.space.product(exact.rows, exact.rows[used], beta[used])
-    level.table[GRADIENT] = (1 + overshoot) * level.table[SIGN] - f
-    level.table[ANCHOR] = level.table[BETA] = beta
+    def _switch_to_float64(self) -> None:
+        self._view = view = self._exact
+        self.rounds.eps = view.eps
+        self.level = replace(self.level, columns=columns_for(view.space, view.rows))
+        self.level.table[DIAGONAL] = view.diagonal
+
+    @cached_property
+    def _exact(self) -> View:
+        return View.of(self._problem.X, self._problem.kernel, np.float64) if self._view.is_single else self._view

@@ -23,7 +23,7 @@ from svmbench.solvers.builtin.smo.state import (
     working_set,
 )
 from svmbench.solvers.builtin.smo.subproblem import newton_steps, steps_as_costly, take_steps
-from svmbench.solvers.shared.clock import Deadline
+from svmbench.solvers.shared.stopping import Deadline
 from svmbench.solvers.shared.columns import Stored
 
 OVERSHOOT = 0.2  # times the tolerance; it raises P by at most twice as much
