@@ -12,6 +12,7 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
 
 MAX_INDEX = np.iinfo(np.int32).max
+_LARGEST_CELL = 1e150  # sums of squares of such numbers still fit in a float
 
 
 def as_rows(X: Any, name: str = "X") -> Matrix:
@@ -24,12 +25,20 @@ def as_rows(X: Any, name: str = "X") -> Matrix:
     if 0 in rows.shape:
         raise InputError(f"{name} has no {'rows' if rows.shape[0] == 0 else 'columns'}.")
     rows = _canonical_csr(rows, name) if sparse.issparse(rows) else np.ascontiguousarray(rows)
-    if not np.isfinite(rows.data if sparse.issparse(rows) else rows).all():
-        cells = sparse.coo_array(rows)
-        at = np.flatnonzero(~np.isfinite(cells.data))[0]
-        value = "NaN" if np.isnan(cells.data[at]) else "inf"
-        raise InputError(f"{name} holds {value} in row {cells.row[at]}, column {cells.col[at]} (from 0).")
+    _require_moderate(rows, name)
     return rows
+
+
+def _require_moderate(rows: Matrix, name: str) -> None:
+    values = rows.data if sparse.issparse(rows) else rows.ravel()
+    with np.errstate(all="ignore"):
+        if values @ values <= _LARGEST_CELL**2:  # one quick pass, which NaN fails too
+            return
+    cells = sparse.coo_array(rows)
+    for at in np.flatnonzero(~(np.abs(cells.data) <= _LARGEST_CELL))[:1]:
+        value, place = cells.data[at], f"in row {cells.row[at]}, column {cells.col[at]} (from 0)"
+        advice = " The squares of such numbers overflow; scale the features." if np.isfinite(value) else ""
+        raise InputError(f"{name} holds {'NaN' if np.isnan(value) else f'{value:.3g}'} {place}.{advice}")
 
 
 def as_numbers(values: ArrayLike, name: str) -> Array:

@@ -73,7 +73,7 @@ class Evaluator:
 
     def norm_of_terms(self, coef: Array) -> float:
         """Σ |coefⱼ|·‖φ(xⱼ)‖, which bounds how far f moves when every coefficient changes by its own size."""
-        return float(np.abs(coef) @ self._lengths)
+        return float(np.abs(coef) @ self.lengths)
 
     def _of_linear_dual(self, coef: Array) -> Evaluation:
         exact_w = self.rows.values.T @ coef
@@ -82,33 +82,41 @@ class Evaluator:
         bound = (math.sqrt(f.squared_norm_bound) + error) ** 2 if error < 1e150 else math.inf
         return Evaluation(f.w, coef, f.values, f.errors, f.magnitudes, f.squared_norm, bound)
 
-    def _expand(self, coef: Array) -> tuple[Array, Array, Array]:
-        used = np.flatnonzero(coef)
-        sources, coef = self.rows[used], coef[used]
-        sizes, kernel = np.abs(coef).astype(float), self.space.kernel
-        if self._careful and kernel.is_radial and not self.space.direct_distances:
-            values, magnitudes = self.space.product(self.rows, sources, np.column_stack([coef, sizes])).T
-        else:
-            values = self.space.product(self.rows, sources, coef)
-            magnitudes = self._lengths * (sizes @ self._lengths[used])
-        # Roundings add up like a random walk: k of them stay within √k·eps, which is 2√k unit roundoffs.
-        roundings: float | Array = math.sqrt(min(len(used), TILE_WIDTH)) + math.sqrt(len(used) / TILE_WIDTH) + 1
+    def rounding(self, coef: Array, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """Bounds on the errors and the magnitudes of Σ coefⱼ·K(xⱼ, xᵢ), over and at these training rows.
+
+        Both arguments may have a line for each of several functions.
+        """
+        sizes, lengths = np.abs(coef).astype(float), self.lengths[rows]
+        magnitudes = lengths * np.sum(sizes * lengths, axis=-1, keepdims=True)
+        return self._roundings(sizes, rows) * self._eps * magnitudes, magnitudes
+
+    def _roundings(self, sizes: Array, rows: Array | slice) -> Array:
+        """They add up like a random walk: k of them stay within √k·eps, which is 2√k unit roundoffs."""
+        kernel, terms = self.space.kernel, np.count_nonzero(sizes, axis=-1, keepdims=True)
+        in_sums = np.sqrt(np.minimum(terms, TILE_WIDTH)) + np.sqrt(terms / TILE_WIDTH) + 1
         per_dot = math.sqrt(self._row_length) + 2
-        if kernel.has_formula and not kernel.is_radial:
-            roundings += kernel.degree * per_dot
-        elif self.space.direct_distances:
-            roundings += per_dot
-        elif kernel.is_radial and len(used):
-            typical_half = sizes @ sources.halves / sizes.sum()
-            roundings += per_dot * (1 + 4 * float(kernel.gamma) * (self.rows.halves + typical_half))
-        return values, roundings * self._eps * magnitudes, magnitudes
+        if self.space.direct_distances:
+            return in_sums + per_dot
+        if not kernel.is_radial:
+            return in_sums + (kernel.formula[0] * per_dot if kernel.has_formula else 0)
+        halves, total = self.rows.halves[rows], sizes.sum(axis=-1, keepdims=True)
+        typical_half = np.sum(sizes * halves, axis=-1, keepdims=True) / np.where(total > 0, total, 1)
+        return in_sums + per_dot * (1 + 4 * float(kernel.gamma) * (halves + typical_half))
+
+    def _expand(self, coef: Array) -> tuple[Array, Array, Array]:
+        used, sizes = np.flatnonzero(coef), np.abs(coef).astype(float)
+        if self._careful and self.space.kernel.is_radial and not self.space.direct_distances:
+            values, magnitudes = self.space.product(self.rows, self.rows[used], np.column_stack([coef, sizes])[used]).T
+            return values, self._roundings(sizes, slice(None)) * self._eps * magnitudes, magnitudes
+        return self.space.product(self.rows, self.rows[used], coef[used]), *self.rounding(coef)
 
     @cached_property
     def _absolute_rows(self) -> Array:
         return abs(self.rows.values)
 
     @cached_property
-    def _lengths(self) -> Array:
+    def lengths(self) -> Array:
         """‖φ(x)‖, or more where the terms of a polynomial kernel can cancel."""
         kernel = self.space.kernel
         if kernel.has_formula and not kernel.is_radial:

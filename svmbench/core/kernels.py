@@ -23,6 +23,7 @@ _PARAMETERS: dict[str, tuple[str, ...]] = {
     "precomputed": (),
 }
 _functions: dict[str, KernelFunction] = {}
+_GAMMA_RULES = ("scale", "auto")
 _CALLABLE = "callable"  # the kind of a function that was never registered
 _COPIES = 3  # of the monomials: the map, the centred copy that a solver makes, and its working space
 _HIGHEST_COUNTED_ORDER = 64  # 2⁶⁴ features are already too many, and larger counts overflow a float
@@ -71,8 +72,8 @@ class Kernel:
     def __post_init__(self) -> None:
         if self._callable is None and self.kind not in kernel_kinds():
             raise unknown("kernel", self.kind, kernel_kinds())
-        if self.gamma != "scale" and not (isinstance(self.gamma, Real) and 0 < float(self.gamma) < math.inf):
-            raise InputError(f"gamma must be a positive number or 'scale', not {self.gamma!r}.")
+        if self.gamma not in _GAMMA_RULES and not (isinstance(self.gamma, Real) and 0 < float(self.gamma) < math.inf):
+            raise InputError(f"gamma must be a positive number, 'scale' or 'auto', not {self.gamma!r}.")
         if not (isinstance(self.degree, Real) and self.degree >= 1 and self.degree % 1 == 0):
             raise InputError(f"degree must be a whole number from 1 up, not {self.degree!r}.")
         if not (isinstance(self.coef0, Real) and math.isfinite(self.coef0)):
@@ -149,10 +150,10 @@ class Kernel:
         return dots if self.is_linear else (float(self.gamma) * dots + self.coef0) ** self.degree
 
     def resolved(self, X: Matrix, weights: Array | None = None) -> "Kernel":
-        """This kernel with gamma="scale" worked out for the rows `X`."""
-        if self.parameters.get("gamma") != "scale":
+        """This kernel with gamma="scale" or "auto" worked out for the rows `X`, as in scikit-learn."""
+        if self.parameters.get("gamma") not in _GAMMA_RULES:
             return self
-        return replace(self, gamma=scale_gamma(X, weights))
+        return replace(self, gamma=scale_gamma(X, weights) if self.gamma == "scale" else 1 / X.shape[1])
 
 
 def scale_gamma(X: Matrix, weights: Array | None = None) -> float:

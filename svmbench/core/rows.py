@@ -34,6 +34,10 @@ class Rows:
     def __getitem__(self, which: Array | slice) -> "Rows":
         return Rows(self.table, self.table_halves, self.index[which])
 
+    def copied(self) -> "Rows":
+        """In a table of their own."""
+        return Rows(self.values, self.halves, np.arange(len(self)), is_whole=True)
+
     @cached_property
     def values(self) -> Matrix:
         return self.table if self.is_whole else self.table[self.index]

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
@@ -15,6 +16,9 @@ Value = TypeVar("Value")
 
 _SHARED_FROM = 200_000  # kernel values; less work than this isn't worth waking a thread
 _team: ContextVar[tuple[int, ThreadPoolExecutor | None]] = ContextVar("team", default=(1, None))
+_lock = Lock()
+_requests: list[int] = []  # for BLAS threads, by the blocks that are open; the last one holds
+_original: Any = None
 
 
 @cache
@@ -25,17 +29,31 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def blas_threads(count: int) -> Iterator[None]:
-    with _blas().limit(limits=count):
+    """BLAS has one setting for the whole process, so blocks that overlap in several threads restore it together."""
+    global _original
+    with _lock:
+        limit = _blas().limit(limits=count) if _requests[-1:] != [count] else None
+        _original = _original if _requests else limit
+        _requests.append(count)
+    try:
         yield
+    finally:
+        with _lock:
+            current = _requests[-1]
+            del _requests[-1 - _requests[::-1].index(count)]
+            if not _requests:
+                _original.restore_original_limits()
+            elif _requests[-1] != current:
+                _blas().limit(limits=_requests[-1])
 
 
 @contextmanager
 def own_threads(count: int) -> Iterator[None]:
     """Within the block `share` runs on `count` threads, each with a single-threaded BLAS."""
-    if _team.get()[1] is not None and count == _team.get()[0]:
+    if count == _team.get()[0] > 1:
         yield
         return
-    with blas_threads(1), ThreadPoolExecutor(max(count - 1, 1)) as pool:
+    with blas_threads(1), ThreadPoolExecutor(count - 1) if count > 1 else nullcontext() as pool:
         token = _team.set((count, pool))
         try:
             yield
@@ -52,7 +70,11 @@ def split(rows: int, work_per_row: int) -> list[slice]:
 def share(work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
     """`work` on each item, the first on the calling thread and the others on its team."""
     pool = _team.get()[1]
-    if pool is None:
+    if pool is None or len(items) < 2:
         return [work(item) for item in items]
     others = [pool.submit(work, item) for item in items[1:]]
-    return [work(items[0]), *(future.result() for future in others)]
+    token = _team.set((1, None))  # the team is busy, so the first item doesn't share its own work
+    try:
+        return [work(items[0]), *(future.result() for future in others)]
+    finally:
+        _team.reset(token)

@@ -6,6 +6,9 @@ In the variables βᵢ = yᵢαᵢ the dual is
 
 and its gradient is g = y − Kβ. At the optimum, no variable that can rise has a larger g than one that can fall.
 
+Regression has the linear term Σ zᵢβᵢ − ε·Σ|βᵢ|. While βᵢ keeps its sign sᵢ, that is the same dual with zᵢ − ε·sᵢ in
+place of yᵢ. So each row has one variable, which may change its sign between rounds while it is 0.
+
     method      passes in float32 and float64
     rounds      shrinking, and when to stop
     state       the variables, and the choice of a working set

@@ -5,6 +5,7 @@ each pass gains several digits, as in iterative refinement.
 """
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,23 +14,24 @@ import numpy as np
 from svmbench.core.arrays import Array
 from svmbench.core.losses import HINGE
 from svmbench.core.problem import Problem, Solution
+from svmbench.core.threads import own_threads
 from svmbench.core.witness import proves_infeasible
 from svmbench.solvers.builtin.smo.rounds import Rounds
-from svmbench.solvers.builtin.smo.state import ANCHOR, BETA, DIAGONAL, GRADIENT, SIGN, Level, Survey
+from svmbench.solvers.builtin.smo.state import ANCHOR, DIAGONAL, Level, Survey
 from svmbench.solvers.registry import Options
 from svmbench.solvers.shared.columns import View, columns_for
 from svmbench.solvers.shared.stopping import Deadline
 
-_MOST_PASSES = 30
 # In units of 1 / K(x, x): the stand-in for an infinite bound, and the dual at which a witness is first tried.
 _UNBOUNDED, _FIRST_CEILING = 1e18, 1e8
 
 
 def solve_dual(problem: Problem, options: Options, rounds_allowed: float = math.inf) -> tuple[Solution, bool]:
     """The solution, and whether it meets the tolerance or shows the problem infeasible."""
-    passes = _Passes(problem, options, rounds_allowed)
-    is_met = passes.run()
-    return Solution(np.abs(passes.level.beta)), is_met
+    with own_threads(options.threads) if options.threads > 1 else nullcontext():
+        passes = _Passes(problem, options, rounds_allowed)
+        is_met = passes.run()
+    return passes.solution(passes.level.beta), is_met
 
 
 class _Passes:
@@ -46,10 +48,17 @@ class _Passes:
         self.rounds.ceiling = _FIRST_CEILING * unit if problem.is_hard_margin else math.inf
         if options.start is not None and options.start.alpha is not None:
             self._move_to(problem.y * HINGE.repair(options.start.alpha, problem.y, upper))
+        if options.is_traced:
+            self.rounds.on_round = lambda beta: options.trace(self.solution(beta))
+            self.rounds.on_round(self.level.beta)
+
+    def solution(self, beta: Array) -> Solution:
+        alpha = np.abs(beta)
+        return Solution(alpha, counters={"iterations": self.rounds.steps})
 
     def run(self) -> bool:
         rounds, shortfall = self.rounds, math.inf
-        for _ in range(_MOST_PASSES):
+        while True:
             anchor_dual = rounds.resume(self.level)
             survey = rounds.run(self.level)
             if rounds.is_sure(survey) or rounds.deadline.passed or rounds.allowed <= 0:
@@ -60,8 +69,7 @@ class _Passes:
             if self._view.is_single and not shortfall <= 0.1 * min(last, 1.0):
                 self._switch_to_float64()
             elif not (shortfall < 0.9 * last or rounds.dual > 2 * anchor_dual > 0):
-                break
-        return False
+                return False
 
     def _finds_witness(self) -> bool:
         """A dual that keeps growing suggests that no hard margin exists."""
@@ -73,7 +81,7 @@ class _Passes:
     def _refresh_gradient(self, survey: Survey, anchor_dual: float) -> float:
         """Returns the true relative gap. A pass that rounding led downhill is undone."""
         level, rounds, anchor = self.level, self.rounds, self.level.table[ANCHOR].copy()
-        rounds.aim_beyond_margin(survey)
+        rounds.aim_beyond_margin(level, survey)
         self._move_to(level.beta)
         if rounds.resume(level) < anchor_dual * (1 - rounds.tol) and self._view.is_single:
             self._move_to(anchor)
@@ -82,10 +90,8 @@ class _Passes:
 
     def _move_to(self, beta: Array) -> None:
         """With a gradient that is right to float64."""
-        exact, table, used = self._exact, self.level.table, np.flatnonzero(beta)
-        f = exact.space.product(exact.rows, exact.rows[used], beta[used])
-        table[GRADIENT] = (1 + self.rounds.overshoot) * table[SIGN] - f
-        table[ANCHOR] = table[BETA] = beta
+        exact, used = self._exact, np.flatnonzero(beta)
+        self.level.move_to(beta, exact.space.product(exact.rows, exact.rows[used], beta[used]), self.rounds.overshoot)
 
     def _switch_to_float64(self) -> None:
         self._view = view = self._exact

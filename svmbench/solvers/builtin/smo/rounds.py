@@ -5,7 +5,8 @@ may shrink again. Those set aside then catch up in one product with the net chan
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,14 +18,16 @@ from svmbench.solvers.builtin.smo.state import (
     GRADIENT,
     HIGH,
     LOW,
+    PLACE,
     SIGN,
+    TARGET,
     Level,
     Survey,
     working_set,
 )
 from svmbench.solvers.builtin.smo.subproblem import newton_steps, steps_as_costly, take_steps
-from svmbench.solvers.shared.stopping import Deadline
 from svmbench.solvers.shared.columns import Stored
+from svmbench.solvers.shared.stopping import Deadline
 
 OVERSHOOT = 0.2  # times the tolerance; it raises P by at most twice as much
 _SHRINK_TO, _SHRINK_FROM = 0.6, 200  # a new level needs this share of contenders, and this many variables
@@ -46,21 +49,25 @@ class Rounds:
     allowed: float = math.inf  # rounds
     ceiling: float = math.inf  # a dual at which to stop, as the problem looks unbounded
     overshoot: float = 0.0  # margins aim at 1 + overshoot
+    on_round: Callable[[Array], None] | None = None  # gets the β of the outermost level
     dual: float = 0.0
+    steps: int = 0
     _travelled: float = 0.0  # Σ K(x, x)·(β − anchor)², from which the error in the gradient follows
     _typical_diagonal: float = 1.0
+    _all_beta: Array = field(init=False)  # kept for `on_round`, as inner levels hand theirs back only at the end
 
     def resume(self, level: Level) -> float:
         """Take over the variables as they stand, and return their dual."""
-        beta, gradient, sign, diagonal = (level.table[line] for line in (BETA, GRADIENT, SIGN, DIAGONAL))
-        self.dual = float(beta @ (gradient + (1 + self.overshoot) * sign)) / 2
+        beta, diagonal = level.beta, level.table[DIAGONAL]
+        self.dual = float(beta @ (level.gradient + level.aims(self.overshoot))) / 2
+        self._all_beta = beta.copy()
         self._travelled = float(diagonal @ (beta - level.table[ANCHOR]) ** 2)
         self._typical_diagonal = float(diagonal.sum()) / len(level)
         return self.dual
 
     def run(self, level: Level) -> Survey:
         idle, working = 0, np.empty(0, int)
-        while not self._is_over(survey := level.survey(self.overshoot)) and idle < _PATIENCE:
+        while not self._is_over(level, survey := level.survey(self.overshoot)) and idle < _PATIENCE:
             before, contenders = self.dual, level.contenders(survey.bottom, survey.top)
             if not idle and len(level) > _SHRINK_FROM and len(contenders) < _SHRINK_TO * len(level):
                 self._solve_part(level, contenders)
@@ -69,6 +76,9 @@ class Rounds:
                 if len(working) == len(level):  # so are the next ones, which then find the matrix ready
                     level = replace(level, columns=Stored(level.columns.block(working)))
                 self._solve_subproblem(level, working, survey)
+                if self.on_round:
+                    self._all_beta[level.table[PLACE].astype(int)] = level.beta
+                    self.on_round(self._all_beta)
             idle = 0 if self.dual > before + 1e-16 * abs(before) else idle + 1
         return survey
 
@@ -77,24 +87,28 @@ class Rounds:
         if self.is_hard_margin:
             return survey.violation + 6 * noise
         gap = survey.gap + 0.4 * noise * survey.free_room
-        return gap / (self.dual + gap) if self.dual > 0 else 1.0
+        return gap / (self.dual + gap) if self.dual > 0 else float(gap != 0)
 
     def is_sure(self, survey: Survey) -> bool:
         return self.shortfall(survey, self._noise) <= 0.95 * self.tol
 
-    def aim_beyond_margin(self, survey: Survey) -> None:
+    def aim_beyond_margin(self, level: Level, survey: Survey) -> None:
         """At a large C, a margin that falls short costs far more than one that is too wide."""
-        if not self.is_hard_margin and survey.free_room > 20 * self.dual:
+        if self.is_hard_margin or survey.free_room <= 20 * self.dual:
+            return
+        if level.epsilon is None:
             self.overshoot = OVERSHOOT * self.tol
+        elif self.dual > 0:  # P rises by overshoot × Σ|β|, which only for classes is at most 2P
+            self.overshoot = min(2 * OVERSHOOT * self.tol * self.dual / float(np.abs(level.beta).sum()), level.epsilon)
 
     @property
     def _noise(self) -> float:
         """The typical error that rounded kernel values have left in the gradient since it was exact."""
         return self.eps * math.sqrt(max(self._travelled, 0.0) * self._typical_diagonal)
 
-    def _is_over(self, survey: Survey) -> bool:
+    def _is_over(self, level: Level, survey: Survey) -> bool:
         # If the gap outlasts this violation, aiming beyond the margin closes it sooner.
-        least = max(0.0 if self.overshoot else self.tol / 10, self._noise / 4, 1e-15)
+        least = max(0.0 if self.overshoot or level.epsilon is not None else self.tol / 10, self._noise / 4, 1e-15)
         return (
             self.is_sure(survey)
             or self.shortfall(survey) <= 0.3 * self.tol
@@ -109,7 +123,8 @@ class Rounds:
         part = level.restrict(kept)
         self.run(part)
         change = part.beta - level.beta[kept]
-        level.beta[kept], level.gradient[kept] = part.beta, part.gradient
+        for line in (BETA, GRADIENT) if level.epsilon is None else (BETA, GRADIENT, LOW, HIGH, SIGN, TARGET):
+            level.table[line, kept] = part.table[line]
         del part  # frees its cache
         if not self.deadline.passed:
             moved, others = change.nonzero()[0], np.delete(np.arange(len(level)), kept)
@@ -125,7 +140,9 @@ class Rounds:
         n_free = min(survey.n_free, len(working))
         for _ in range(_NEWTON_TURNS):
             budget = steps_as_costly(n_free, len(working))
-            if take_steps(K, beta, gradient, low, high, enough, flat, budget) or self.deadline.passed:
+            steps = take_steps(K, beta, gradient, low, high, enough, flat, budget)
+            self.steps += steps
+            if steps < budget or self.deadline.passed:
                 break
             n_free = newton_steps(K, beta, gradient, low, high, flat)
         change = beta - before[BETA]

@@ -1,6 +1,7 @@
 """The variables of one level, what a pass over them tells, and which of them the next subproblem gets."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from svmbench.core.arrays import Array
 from svmbench.core.compiled import compiled
 from svmbench.solvers.shared.columns import Columns
 
-BETA, GRADIENT, LOW, HIGH, SIGN, ANCHOR, DIAGONAL = range(7)
+BETA, GRADIENT, LOW, HIGH, SIGN, ANCHOR, DIAGONAL, TARGET, PLACE = range(9)
 _SMALLEST, _LARGEST = 1024, 2048  # between these, a working set has room for twice the free variables
 _WHOLE_UP_TO = 1.5  # times that size; taking all of such a level costs less than a new matrix every round
 _KEPT = 0.6  # the most of it that goes to the last one's free variables
@@ -31,15 +32,24 @@ class Survey(NamedTuple):
 
 @dataclass(frozen=True)
 class Level:
-    """`table` has a line for each name above, so that a subset of the variables is one `take`."""
+    """`table` has a line for each name above, so that a subset of the variables is one `take`.
+
+    ANCHOR is β where the gradient was last exact, and PLACE a variable's number in the outermost level.
+    """
 
     columns: Columns
     table: Array
+    epsilon: float | None = None  # for regression
 
     @classmethod
-    def at_zero(cls, columns: Columns, y: Array, upper: Array, diagonal: Array) -> "Level":
-        level = cls(columns, np.zeros((7, len(y))))
-        level.table[GRADIENT], level.table[SIGN], level.table[DIAGONAL] = y, y, diagonal
+    def at_zero(
+        cls, columns: Columns, y: Array, upper: Array, diagonal: Array, epsilon: float | None = None
+    ) -> "Level":
+        """`y` holds the classes' signs or, with an `epsilon`, the real targets."""
+        level = cls(columns, np.zeros((9, len(y))), epsilon)
+        level.table[SIGN] = y if epsilon is None else 1.0
+        level.table[GRADIENT] = level.table[TARGET] = y - (epsilon or 0.0)
+        level.table[DIAGONAL], level.table[PLACE] = diagonal, np.arange(len(y))
         level.set_bounds(upper)
         return level
 
@@ -58,32 +68,63 @@ class Level:
         signed = self.table[SIGN] * upper
         self.table[LOW], self.table[HIGH] = np.minimum(signed, 0), np.maximum(signed, 0)
 
+    def aims(self, overshoot: float) -> Array:
+        """The dual's linear term, so that the gradient is this less f."""
+        return self.table[TARGET] + overshoot * self.table[SIGN]
+
+    def move_to(self, beta: Array, f: Array, overshoot: float) -> None:
+        """Take `beta` as the new anchor, given f = K·beta."""
+        table = self.table
+        if self.epsilon is not None:
+            _change_sides(table, np.flatnonzero(beta * table[SIGN] < 0), self.epsilon, overshoot)
+        table[GRADIENT] = self.aims(overshoot) - f
+        table[ANCHOR] = table[BETA] = beta
+
     def restrict(self, kept: Array) -> "Level":
-        return Level(self.columns.restrict(kept), self.table.take(kept, axis=1))
+        return replace(self, columns=self.columns.restrict(kept), table=self.table.take(kept, axis=1))
 
     def survey(self, overshoot: float) -> Survey:
-        return Survey(*_survey(self.table, overshoot))
+        """In regression it also turns each row with β = 0 to the side of the tube that is nearer."""
+        return Survey(*survey(self.table, overshoot, math.inf if self.epsilon is None else self.epsilon))
 
     def contenders(self, above: float, below: float) -> Array:
         """The variables that can rise and have g above one value, or can fall and have g below the other."""
         return _contenders(self.table, above, below)
 
 
-@compiled("Tuple((f8, f8, f8, f8, i8, f8))(f8[:, ::1], f8)", reorder=True)
-def _survey(table: Array, overshoot: float) -> tuple[float, float, float, float, int, float]:
-    beta, g, low, high, y = table[BETA], table[GRADIENT], table[LOW], table[HIGH], table[SIGN]
-    top, bottom, n_free, free_sum, free_room = -np.inf, np.inf, 0, 0.0, 0.0
+@compiled()
+def _change_side(table: Array, t: int, epsilon: float, overshoot: float) -> None:
+    table[TARGET, t] += 2 * epsilon * table[SIGN, t]
+    table[GRADIENT, t] += 2 * (epsilon - overshoot) * table[SIGN, t]
+    table[SIGN, t], table[LOW, t], table[HIGH, t] = -table[SIGN, t], -table[HIGH, t], -table[LOW, t]
+
+
+@compiled("void(f8[:, ::1], i8[::1], f8, f8)")
+def _change_sides(table: Array, variables: Array, epsilon: float, overshoot: float) -> None:
+    for t in variables:
+        _change_side(table, t, epsilon, overshoot)
+
+
+@compiled("Tuple((f8, f8, f8, f8, i8, f8))(f8[:, ::1], f8, f8)", reorder=True)
+def survey(table: Array, overshoot: float, epsilon: float) -> tuple[float, float, float, float, int, float]:
+    """The fields of a `Survey`. For classes, whose variables never change sides, `epsilon` is infinite."""
+    beta, g, low, high, sign = table[BETA], table[GRADIENT], table[LOW], table[HIGH], table[SIGN]
+    top, bottom, n_free, free_sum, free_room, half_width = -np.inf, np.inf, 0, 0.0, 0.0, epsilon - overshoot
     for t in range(len(beta)):
         rises, falls = beta[t] < high[t], beta[t] > low[t]
-        top, bottom = max(top, g[t] if rises else -np.inf), min(bottom, g[t] if falls else np.inf)
+        across = 2 * half_width if (beta[t] == 0) & (low[t] < high[t]) else np.inf  # to the other side's g
+        top, bottom = max(top, g[t] if rises else g[t] - across), min(bottom, g[t] if falls else g[t] + across)
         n_free += rises & falls
         free_sum += g[t] if rises & falls else 0.0
         free_room += high[t] - low[t] if rises & falls else 0.0
     middle = (top + bottom) / 2 if abs(top - bottom) < np.inf else min(abs(top), abs(bottom), 0.0)
     intercept = free_sum / n_free if n_free and top > bottom else middle
+    for t in range(len(beta) if epsilon < np.inf else 0):
+        if (beta[t] == 0) & (sign[t] * (g[t] - intercept) < -half_width):
+            _change_side(table, t, epsilon, overshoot)
     gap = 0.0
     for t in range(len(beta)):
-        excess = g[t] - intercept - overshoot * y[t]
+        excess = g[t] - intercept - overshoot * sign[t]
         gap += excess * (high[t] - beta[t] if excess > 0 else low[t] - beta[t])
     return top, bottom, intercept, gap, n_free, free_room
 

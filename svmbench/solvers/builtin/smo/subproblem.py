@@ -53,7 +53,7 @@ def select_partner(
     return best & _INDEX, np.int32(widest).view(np.float32) / unit
 
 
-@compiled("b1(real[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, f8, i8)")
+@compiled("i8(real[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, f8, i8)")
 def take_steps(
     K: Array,
     beta: Array,
@@ -63,10 +63,10 @@ def take_steps(
     tolerance: float,
     flat: float,
     budget: int,
-) -> bool:
+) -> int:
     """Improve `beta` and `gradient` in place until the violation is within `tolerance` or the budget is spent.
 
-    `flat` is the least curvature that rounding lets one believe. Returns whether it is done.
+    `flat` is the least curvature that rounding lets one believe. Returns the number of steps.
     """
     size = len(beta)
     work = np.empty((5, size + 3), K.dtype)
@@ -90,11 +90,10 @@ def take_steps(
         g[t] = gradient[t] - centre
     # Differences are measured in a unit that keeps the scores within float32's range.
     numbers[0], numbers[1] = min(np.sqrt(max(scale, flat)) / tolerance, 1e30), flat
-    steps, done = 0, cannot_rise[i] != 0
-    while steps < budget and not done:
+    steps, budget = 0, 0 if cannot_rise[i] else budget
+    while steps < budget:
         j, violation = select_partner(g, K, half_diagonal, i, cannot_fall, numbers)
-        done = violation <= tolerance or cannot_fall[j] != 0 or g[j] >= g[i]
-        if done:
+        if violation <= tolerance or cannot_fall[j] != 0 or g[j] >= g[i]:
             break
         curvature = 2 * max(np.float64(half_diagonal[i] + half_diagonal[j] - K[i, j]), flat)
         rise, fall = high[i] - beta[i], beta[j] - low[j]
@@ -108,7 +107,7 @@ def take_steps(
         steps += 1
     for t in range(size):
         gradient[t] = g[t] + centre
-    return done
+    return steps
 
 
 def steps_as_costly(n_free: int, size: int) -> int:
