@@ -97,12 +97,15 @@ class Difference:
         return self.p <= LEVEL
 
 
-def compare_kernels(scores: Mapping[str, ArrayLike], test_share: float) -> list[Difference]:
+def compare_kernels(scores: Mapping[str, ArrayLike], test_share: float, resolution: float = 0.0) -> list[Difference]:
     """The best kernel against each other one, from scores on the same splits or folds. Higher is better.
 
     The test is Nadeau and Bengio's paired t-test (Machine Learning 52, 2003). Its variance allows for the overlap
     of the training sets, given the share of the rows that each split holds out. As the best kernel is picked
     afterwards, p is multiplied by the number of pairs of kernels.
+
+    `resolution` is what one held-out row adds to a score that counts rows. A lead of a few rows that happens to be
+    the same in each split then has the variance of such a count, and not 0.
     """
     from scipy.special import stdtr
 
@@ -112,7 +115,8 @@ def compare_kernels(scores: Mapping[str, ArrayLike], test_share: float) -> list[
     for other in (name for name in values if name != best):
         leads, p = values[best] - values[other], math.nan
         if len(leads) > 1:
-            error = math.sqrt(leads.var(ddof=1) * (1 / len(leads) + test_share / (1 - test_share)))
+            variance = max(leads.var(ddof=1), resolution * leads.mean())
+            error = math.sqrt(variance * (1 / len(leads) + test_share / (1 - test_share)))
             t = leads.mean() / error if error else (math.inf if leads.any() else 0.0)
             p = min(2 * float(stdtr(len(leads) - 1, -t)) * math.comb(len(values), 2), 1.0)
         differences.append(Difference(best, other, float(leads.mean()), p))
