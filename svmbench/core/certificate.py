@@ -5,55 +5,109 @@ best b is found, and both sides are widened by their rounding. Nothing that the 
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from svmbench.core.arrays import Array
 from svmbench.core.evaluation import Evaluation, Evaluator
-from svmbench.core.losses import EPS, LOSSES, imbalance
+from svmbench.core.losses import EPS, Loss, PerProblem, imbalance, largest, on_rows
 from svmbench.core.model import KernelModel, LinearModel
 from svmbench.core.problem import InvalidSolution as InvalidSolution
 from svmbench.core.problem import Problem, Solution, checked
-from svmbench.core.space import Space
 from svmbench.core.witness import witness_in
 
 # Rounding bounds are tightened only when they are this much of the gap, and above this much of P.
 _WIDENING_SHARE, _WIDENING_FLOOR = 0.2, 1e-10
+# A stack's bounds are a little wider than a single problem's, so they may be only this much of the worst gap.
+_STACKED_WIDENING_SHARE = 1e-3
 _REPAIRED_AFTER_DROPPING = 16  # α that absorb what was dropped; few, so that f is cheap to update
+_NOTICEABLE = math.sqrt(EPS)  # a distance from the margin that rounding doesn't explain
+
+
+class Terms(Protocol):
+    """What the bounds need to know of a `Problem`, or of a stack of them."""
+
+    signs: Array
+    goals: Array
+    upper: Array
+    centre: float
+    unit: float
+    epsilon: float
+    is_regression: bool
+
+    @property
+    def loss_function(self) -> Loss: ...
+
+
+class Functions(Protocol):
+    """What the bounds need of an `Evaluator`."""
+
+    def of_dual(self, coef: Array, near: Evaluation | None = None) -> Evaluation: ...
+
+    def norm_of_terms(self, coef: Array) -> PerProblem: ...
+
+
+class Stack(Terms, Functions, Protocol):
+    """Many problems with the hinge loss and a finite C, one in each line of the arrays."""
+
+    def __getitem__(self, which: Array) -> "Stack": ...
 
 
 @dataclass(frozen=True)
-class Certificate:
-    """A model and what is proven about it. Without α there is no `dual` and no `gap`."""
+class Bounds:
+    """What is proven about a model, or about each model of a stack. Without α there is no `dual` and no `gap`."""
 
-    primal: float
-    dual: float | None
-    gap: float | None
+    primal: PerProblem
+    dual: PerProblem
+    gap: PerProblem
     alpha: Array | None  # feasible; the witness, if the problem is not
-    model: LinearModel | KernelModel
     coef: Array | None  # f = Σ coefᵢ·K(xᵢ, ·), unless the model came from a solver's w
-    margin: float  # the width 2/‖f‖
-    slacks: Array  # max(0, 1 − y(f + b))
-    support: Array  # row numbers, as are `bounded` and `free`
-    bounded: Array
-    n_nonzero: int
-    complementarity: float | None  # of the α that was returned, relative to the largest
-    feasibility: float | None  # likewise
-    infeasible: bool
+    intercept: PerProblem
+    margin: PerProblem  # the width 2/‖f‖
+    decisions: Array  # f + b on the training rows
+    slacks: Array  # how far each row is inside the margin, or outside the tube
+    is_support: Array
+    is_bounded: Array
+    reaches_margin: Array  # is on the margin or inside it; in regression, on the tube or outside it
+    is_on_margin: Array
+    complementarity: PerProblem  # of the α that was returned, relative to the largest
+    feasibility: PerProblem  # likewise
 
     @property
-    def intercept(self) -> float:
-        return float(self.model.intercept)
+    def is_nonzero(self) -> Array:
+        kept = self.coef if self.alpha is None else self.alpha
+        return self.is_support if kept is None else kept != 0
+
+
+@dataclass(frozen=True)
+class Certificate(Bounds):
+    """One problem's model, and what is proven about it."""
+
+    model: LinearModel | KernelModel
+    infeasible: bool
+    loss: str
+    is_regression: bool
+    epsilon: float
 
     @property
     def w(self) -> Array | None:
         return self.model.w if isinstance(self.model, LinearModel) else None
 
     @property
+    def support(self) -> Array:
+        """Row numbers, as are `bounded` and `free`."""
+        return np.flatnonzero(self.is_support)
+
+    @property
+    def bounded(self) -> Array:
+        return np.flatnonzero(self.is_bounded)
+
+    @property
     def free(self) -> Array:
-        return np.setdiff1d(self.support, self.bounded, assume_unique=True)
+        return np.flatnonzero(self.is_support & ~self.is_bounded)
 
     @property
     def n_support(self) -> int:
@@ -65,7 +119,19 @@ class Certificate:
 
     @property
     def n_free(self) -> int:
-        return self.n_support - self.n_bounded
+        return len(self.free)
+
+    @property
+    def n_nonzero(self) -> int:
+        return int(np.count_nonzero(self.is_nonzero))
+
+    @property
+    def n_margin(self) -> int:
+        return int(np.count_nonzero(self.reaches_margin))
+
+    @property
+    def on_margin(self) -> Array:
+        return np.flatnonzero(self.is_on_margin)
 
     def decision_function(self, X: Any) -> Array:
         return self.model.decision_function(X)
@@ -77,18 +143,18 @@ class _Primal:
 
     f: Evaluation
     scale: float
-    intercept: float  # in the caller's coordinates
+    intercept: PerProblem  # in the caller's coordinates
     margins: Array
-    value: float
-    widening: float
+    value: PerProblem
+    widening: PerProblem
 
 
 @dataclass(frozen=True)
 class _Dual:
     alpha: Array
     f: Evaluation
-    value: float
-    widening: float
+    value: PerProblem
+    widening: PerProblem
 
 
 @dataclass(frozen=True)
@@ -97,19 +163,27 @@ class _Bracket:
     dual: _Dual | None
 
     @property
-    def gap(self) -> float | None:
-        return None if self.dual is None else relative_gap(self.primal.value, self.dual.value)
+    def gap(self) -> PerProblem:
+        if self.dual is None:
+            return None
+        if np.ndim(self.dual.value) == 0:
+            return relative_gap(self.primal.value, self.dual.value)
+        return np.array(list(map(relative_gap, self.primal.value.tolist(), self.dual.value.tolist())))
+
+    @property
+    def widening(self) -> PerProblem:
+        """The part of the relative gap that is allowance for rounding."""
+        return np.divide(self.primal.widening + (self.dual.widening if self.dual else 0), self.primal.value)
 
     def is_blurred(self, target: float | None) -> bool:
         """Whether tighter rounding bounds would tell noticeably more."""
         if math.isinf(self.primal.value):
             return True
-        widening = (self.primal.widening + (self.dual.widening if self.dual else 0)) / self.primal.value
         if self.gap is None:
-            return widening > _WIDENING_FLOOR
+            return self.widening > _WIDENING_FLOOR
         if target is not None:
-            return self.gap > target and widening > _WIDENING_SHARE * self.gap
-        return widening > max(_WIDENING_SHARE * self.gap, _WIDENING_FLOOR)
+            return self.gap > target and self.widening > _WIDENING_SHARE * self.gap
+        return self.widening > max(_WIDENING_SHARE * self.gap, _WIDENING_FLOOR)
 
 
 def relative_gap(primal: float, dual: float) -> float:
@@ -123,19 +197,49 @@ def certify(problem: Problem, solution: Solution, target: float | None = None) -
     """Certify a proposal. With a `target` gap, α outside the support are dropped if the target still holds."""
     solution = checked(solution, problem)
     with np.errstate(all="ignore"):  # a wild proposal may overflow; it then gets an infinite bound
-        alpha = (
-            None if solution.alpha is None else LOSSES[problem.loss].repair(solution.alpha, problem.y, problem.upper)
-        )
+        if problem.is_flat:
+            # No proposal but f = 0 itself is within any relative gap of the optimum 0.
+            solution = Solution(np.zeros(problem.n))
+            bracket = _bracket(problem, Evaluator(problem), solution.alpha, solution)
+            return _certificate(problem, solution, replace(bracket, primal=replace(bracket.primal, value=0.0)))
+        alpha = solution.alpha
+        alpha = None if alpha is None else problem.loss_function.repair(alpha, problem.signs, problem.upper)
         evaluator = Evaluator(problem)
-        space, rows = evaluator.space, evaluator.rows
         bracket = _bracket(problem, evaluator, alpha, solution)
         if bracket.is_blurred(target):
             terms = sum(np.count_nonzero(part) for part in (alpha, solution.coef) if part is not None)
             evaluator = Evaluator(problem, careful=True, terms=int(terms))
             bracket = _bracket(problem, evaluator, alpha, solution)
-        if target is not None:
+        if target is not None and _may_be_pruned(problem, bracket, target):
             bracket = _pruned(problem, evaluator, bracket, target)
-        return _describe(problem, solution, bracket, space, rows)
+        return _certificate(problem, solution, bracket)
+
+
+def certify_stack(stack: Stack, alpha: Array, target: float | None) -> Iterator[tuple[Array, Bounds | None]]:
+    """The steps of `certify` on many problems at once. Yields some of their places, and the bounds of those.
+
+    Later bounds replace earlier ones. None stands for problems that must be certified alone, as rounding blurs them.
+    """
+    with np.errstate(all="ignore"):
+        dual = _dual(stack, stack, stack.loss_function.repair(alpha, stack.signs, stack.upper))
+        bracket = _Bracket(_primal(stack, dual.f), dual)
+        is_clear = bracket.widening <= max(_STACKED_WIDENING_SHARE * min(bracket.gap.max(), 1), _WIDENING_FLOOR)
+        is_clear &= np.isfinite(bracket.primal.value + dual.value)
+        found: list[tuple[Array, Bounds | None]] = [(np.arange(len(alpha)), _bounds(stack, alpha, bracket))]
+        if target is not None and len(places := np.flatnonzero(_may_be_pruned(stack, bracket, target) & is_clear)):
+            some = stack[places]
+            dual = _without_non_support(some, some, _part(bracket, places))
+            pruned = _Bracket(_primal(some, dual.f), dual)
+            holds = pruned.gap <= target
+            found.append((places[holds], _part(_bounds(some, alpha[places], pruned), holds)))
+    yield from (*found, (np.flatnonzero(~is_clear), None))
+
+
+def _part(record: Any, which: Array) -> Any:
+    """The same record for some of a stack's problems."""
+    if is_dataclass(record):
+        return type(record)(**{field.name: _part(getattr(record, field.name), which) for field in fields(record)})
+    return record[which] if isinstance(record, np.ndarray) else record
 
 
 def _bracket(problem: Problem, evaluator: Evaluator, alpha: Array | None, solution: Solution) -> _Bracket:
@@ -145,25 +249,27 @@ def _bracket(problem: Problem, evaluator: Evaluator, alpha: Array | None, soluti
         functions.append(evaluator.of_weights(solution.w))
     if solution.coef is not None:
         functions.append(evaluator.of_coef(solution.coef))
-    primals = [_primal(problem, evaluator, f) for f in functions]
+    primals = [_single_primal(problem, evaluator, f) for f in functions]
     return _Bracket(min(primals, key=lambda primal: primal.value), dual)
 
 
-def _dual(problem: Problem, evaluator: Evaluator, alpha: Array, near: Evaluation | None = None) -> _Dual:
-    f = evaluator.of_dual(alpha * problem.y, near)
-    terms = LOSSES[problem.loss].dual_terms(alpha, problem.upper)
+def _dual(problem: Terms, functions: Functions, alpha: Array, near: Evaluation | None = None) -> _Dual:
+    f = functions.of_dual(alpha * problem.signs, near)
+    terms = problem.loss_function.dual_terms(alpha, problem.upper, problem.goals)
     # Σαy is 0 only to rounding. Shrinking half of α by this share makes it exact, and moves f a little.
-    total = np.abs(alpha).sum()
-    share = 4 * abs(imbalance(alpha, problem.y)) / total if total else 0.0
-    norm = np.sqrt(f.squared_norm_bound) + share * evaluator.norm_of_terms(alpha)
-    value = float(terms.sum() - (share + 32 * EPS) * np.abs(terms).sum() - norm**2 / 2)
-    if not math.isfinite(value):
-        return _Dual(alpha, f, -math.inf, 0.0)
-    return _Dual(alpha, f, value, float(terms.sum()) - f.squared_norm / 2 - value)
+    total, gain = np.abs(alpha).sum(axis=-1), terms.sum(axis=-1)
+    share = 4 * abs(imbalance(alpha, problem.signs)) / (total + (total == 0))
+    norm = np.sqrt(f.squared_norm_bound) + share * functions.norm_of_terms(alpha)
+    doubt = (share + 32 * EPS) * np.abs(terms).sum(axis=-1)
+    if problem.is_regression:  # a term may be far smaller than its parts, and centring rounded the goals
+        doubt += 2 * (share + EPS) * (np.abs(alpha) @ np.abs(problem.goals))
+    value = gain - doubt - norm**2 / 2
+    is_finite = np.isfinite(value)
+    widening = np.where(is_finite, gain - f.squared_norm / 2 - value, 0.0)
+    return _Dual(alpha, f, np.where(is_finite, value, -np.inf)[()], widening)
 
 
-def _primal(problem: Problem, evaluator: Evaluator, f: Evaluation) -> _Primal:
-    y, upper, loss = problem.y, problem.upper, LOSSES[problem.loss]
+def _single_primal(problem: Problem, evaluator: Evaluator, f: Evaluation) -> _Primal:
     if not np.isfinite(f.values.astype(float)).all() or not math.isfinite(f.squared_norm_bound):
         return _Primal(f, 1.0, 0.0, np.zeros(problem.n), math.inf, 0.0)
     offset: Any = 0.0
@@ -175,12 +281,24 @@ def _primal(problem: Problem, evaluator: Evaluator, f: Evaluation) -> _Primal:
     if problem.is_hard_margin:
         # Rescaling rounds every coefficient, which moves each term of f and of the offset.
         return _separating_primal(problem, f, errors + EPS * (f.magnitudes + offset_magnitude), offset)
-    b = loss.intercept(f.values.astype(float), y, upper)
-    margins = y * (f.values + b)
-    worst = loss.worst_value(margins, errors + EPS * abs(b))
-    value = float(f.squared_norm_bound / 2 + np.sum(upper * worst)) * (1 + 32 * EPS)
-    widening = value - f.squared_norm / 2 - float(upper @ loss.value(margins))
-    return _Primal(f, 1.0, float(b - offset), margins.astype(float), math.inf if math.isnan(value) else value, widening)
+    return _primal(problem, f, errors, offset)
+
+
+def _primal(problem: Terms, f: Evaluation, errors: Array | None = None, offset: Any = 0.0) -> _Primal:
+    """`offset` is w·centre, by which f on the caller's rows exceeds f on the centred ones."""
+    signs, goals, upper, loss = problem.signs, problem.goals, problem.upper, problem.loss_function
+    b = loss.intercept(f.values.astype(float, copy=False), signs, upper, goals)
+    intercept = np.float64(b - offset)
+    errors = (f.errors if errors is None else errors) + EPS * on_rows(abs(b))
+    if problem.is_regression:
+        # A large centre rounds the intercept coarsely, so the bound is for the b that this leaves.
+        b, intercept = b + ((intercept + problem.centre) - problem.centre - intercept), intercept + problem.centre
+        errors = errors + 2 * EPS * (np.abs(goals) + problem.epsilon)
+    margins = signs * (f.values + on_rows(b))
+    worst = (upper * loss.worst_value(margins, errors, goals)).sum(axis=-1)
+    value = np.float64(f.squared_norm_bound / 2 + worst) * (1 + 32 * EPS)
+    widening = value - f.squared_norm / 2 - np.float64(np.vecdot(upper, loss.value(margins, goals)))
+    return _Primal(f, 1.0, intercept, margins.astype(float, copy=False), np.fmin(value, np.inf), widening)
 
 
 def _separating_primal(problem: Problem, f: Evaluation, errors: Array, offset: float) -> _Primal:
@@ -194,74 +312,98 @@ def _separating_primal(problem: Problem, f: Evaluation, errors: Array, offset: f
     return _Primal(f, scale, float(scale * (b - offset)), margins, value, float(widening))
 
 
-def _in_support(problem: Problem, bracket: _Bracket) -> Array:
+def _depths(problem: Terms, bracket: _Bracket) -> Array:
+    """How far each row is inside the margin, or outside the tube, in units; negative on the side with no loss."""
+    shortfalls = problem.goals - bracket.primal.margins
+    return (np.abs(shortfalls) - problem.epsilon) / problem.unit if problem.is_regression else shortfalls
+
+
+def _is_support(problem: Terms, bracket: _Bracket) -> Array:
     """By complementarity, as interior-point and ADMM solutions have no exact zeros."""
-    margins = bracket.primal.margins
-    if not LOSSES[problem.loss].is_sparse:
+    if not problem.loss_function.is_sparse:
         return problem.upper > 0
     if bracket.dual is None:
-        return (problem.upper > 0) & (margins <= 1 + math.sqrt(EPS))
-    alpha = bracket.dual.alpha
-    return (alpha > 0) & (alpha >= alpha.max() * (margins - 1))
+        return (problem.upper > 0) & (_depths(problem, bracket) >= -_NOTICEABLE)
+    sizes = np.abs(bracket.dual.alpha)
+    return (sizes > 0) & (sizes >= -sizes.max(axis=-1, keepdims=True) * _depths(problem, bracket))
+
+
+def _may_be_pruned(problem: Terms, bracket: _Bracket, target: float) -> PerProblem:
+    if bracket.dual is None:
+        return False
+    return (bracket.gap <= target) & ((bracket.dual.alpha != 0) & ~_is_support(problem, bracket)).any(axis=-1)
+
+
+def _without_non_support(problem: Terms, functions: Functions, bracket: _Bracket) -> _Dual:
+    assert bracket.dual is not None
+    kept = bracket.dual.alpha * _is_support(problem, bracket)
+    alpha = problem.loss_function.repair(kept, problem.signs, problem.upper, _REPAIRED_AFTER_DROPPING)
+    return _dual(problem, functions, alpha, near=bracket.dual.f)
 
 
 def _pruned(problem: Problem, evaluator: Evaluator, bracket: _Bracket, target: float) -> _Bracket:
-    if bracket.dual is None or bracket.gap is None or bracket.gap > target:
-        return bracket
-    kept = bracket.dual.alpha * _in_support(problem, bracket)
-    if np.array_equal(kept, bracket.dual.alpha):
-        return bracket
-    alpha = LOSSES[problem.loss].repair(kept, problem.y, problem.upper, _REPAIRED_AFTER_DROPPING)
-    dual = _dual(problem, evaluator, alpha, near=bracket.dual.f)
-    primal = _primal(problem, evaluator, dual.f)
+    assert bracket.dual is not None
+    dual = _without_non_support(problem, evaluator, bracket)
+    primal = _single_primal(problem, evaluator, dual.f)
     if bracket.primal.f is not bracket.dual.f and bracket.primal.value < primal.value:
         primal = bracket.primal
     pruned = _Bracket(primal, dual)
-    return pruned if pruned.gap is not None and pruned.gap <= target else bracket
+    return pruned if pruned.gap <= target else bracket
 
 
-def _describe(problem: Problem, solution: Solution, bracket: _Bracket, space: Space, rows: Any) -> Certificate:
-    primal, dual, loss = bracket.primal, bracket.dual, LOSSES[problem.loss]
-    in_support, slacks = _in_support(problem, bracket), np.maximum(1 - primal.margins, 0.0)
-    coef = None if primal.f.coef is None else primal.scale * primal.f.coef
+def _bounds(problem: Terms, returned: Array | None, bracket: _Bracket) -> Bounds:
+    """`returned` is the solver's α, before its repair."""
+    primal, dual, loss, upper = bracket.primal, bracket.dual, problem.loss_function, problem.upper
+    depths, is_support = _depths(problem, bracket), _is_support(problem, bracket)
+    at_bound, complementarity, feasibility = depths > _NOTICEABLE, None, None
+    if dual is not None and returned is not None:
+        sizes, size = np.abs(dual.alpha), largest(returned)
+        at_bound = upper - sizes <= sizes.max(axis=-1, keepdims=True) * np.maximum(depths, 1e-12)
+        residuals = loss.optimality_residuals(returned, primal.margins, upper, problem.goals, problem.unit)
+        outside = np.abs(returned - loss.clip(returned, upper)).max(axis=-1)
+        complementarity = np.abs(residuals).max(axis=-1) / size
+        feasibility = np.maximum(outside, abs(imbalance(returned, problem.signs))) / size
+    # The support vectors that stray beyond the margin show how exactly the solution places it.
+    stray = -(depths * (is_support & loss.is_sparse)).min(axis=-1, keepdims=True)
+    tolerance = np.maximum(2 * stray, _NOTICEABLE)
+    reaches_margin = (upper > 0) & (depths >= -tolerance)
+    return Bounds(
+        primal=primal.value,
+        dual=None if dual is None else dual.value,
+        gap=bracket.gap,
+        alpha=None if dual is None else dual.alpha,
+        coef=None if primal.f.coef is None else primal.scale * primal.f.coef,
+        intercept=primal.intercept,
+        margin=2 / (primal.scale * np.sqrt(primal.f.squared_norm)),
+        decisions=problem.signs * primal.margins + problem.centre,
+        slacks=np.maximum(depths, 0.0) * problem.unit,
+        is_support=is_support,
+        is_bounded=is_support & at_bound & loss.is_sparse,
+        reaches_margin=reaches_margin,
+        is_on_margin=reaches_margin & ((depths <= tolerance) | (is_support & ~at_bound & loss.is_sparse)),
+        complementarity=complementarity,
+        feasibility=feasibility,
+    )
+
+
+def _certificate(problem: Problem, solution: Solution, bracket: _Bracket) -> Certificate:
+    primal, bounds = bracket.primal, _bounds(problem, solution.alpha, bracket)
     model: LinearModel | KernelModel
     if primal.f.w is not None:
-        model = LinearModel(primal.scale * primal.f.w, primal.intercept, problem.n_features, problem.monomial_degree)
+        w = primal.scale * primal.f.w
+        model = LinearModel(w, float(primal.intercept), problem.n_features, problem.monomial_degree)
     else:
-        assert coef is not None
-        used = np.flatnonzero(coef)
-        model = KernelModel(space, space.kept(rows[used]), coef[used], primal.intercept, problem.X.shape[1])
-    norm = primal.scale * math.sqrt(primal.f.squared_norm)
-    certificate = Certificate(
-        primal=primal.value,
-        dual=None,
-        gap=None,
-        alpha=None,
+        assert bounds.coef is not None
+        used = np.flatnonzero(bounds.coef)
+        model = KernelModel.of(problem, used, bounds.coef[used], float(primal.intercept))
+    is_unseparated = problem.is_hard_margin and math.isinf(primal.value)
+    witness = witness_in(problem, bounds.alpha) if is_unseparated and bounds.alpha is not None else None
+    plain: dict[str, Any] = {name: float(v) if isinstance(v, np.floating) else v for name, v in vars(bounds).items()}
+    return Certificate(
+        **plain | ({} if witness is None else {"alpha": witness}),
         model=model,
-        coef=coef,
-        margin=2 / norm if norm else math.inf,
-        slacks=slacks,
-        support=np.flatnonzero(in_support),
-        bounded=np.flatnonzero(in_support & (slacks > math.sqrt(EPS)) & loss.is_sparse),
-        n_nonzero=int(np.count_nonzero(in_support if coef is None else coef)),
-        complementarity=None,
-        feasibility=None,
-        infeasible=False,
-    )
-    if dual is None or solution.alpha is None:
-        return certificate
-    returned, size = solution.alpha, np.abs(solution.alpha).max() or 1.0
-    at_bound = problem.upper - dual.alpha <= dual.alpha.max() * np.maximum(slacks, 1e-12)
-    outside = np.abs(returned - loss.clip(returned, problem.upper)).max()
-    witness = witness_in(problem, dual.alpha) if problem.is_hard_margin and math.isinf(primal.value) else None
-    return replace(
-        certificate,
-        dual=dual.value,
-        gap=bracket.gap,
-        alpha=dual.alpha if witness is None else witness,
-        bounded=np.flatnonzero(in_support & at_bound & loss.is_sparse),
-        n_nonzero=int(np.count_nonzero(dual.alpha)),
-        complementarity=float(np.abs(loss.optimality_residuals(returned, primal.margins, problem.upper)).max() / size),
-        feasibility=float(max(outside, abs(imbalance(returned, problem.y))) / size),
         infeasible=witness is not None,
+        loss=problem.loss,
+        is_regression=problem.is_regression,
+        epsilon=problem.epsilon,
     )

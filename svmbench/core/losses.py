@@ -1,10 +1,17 @@
-"""Each loss ℓ with its dual term −u·ℓ*(−α/u), the repair of α, and the exact intercept.
+"""Each loss ℓ with its dual term d, the repair of α, and the exact intercept.
 
-With margins mᵢ = yᵢ(f(xᵢ) + b):   P = ½‖f‖² + Σ uᵢ·ℓ(mᵢ)    D = Σ −uᵢ·ℓ*(−αᵢ/uᵢ) − ½‖f‖²
+A row has the margin m = y·(f(x) + b), and a goal g for it. In classification y = ±1 and g = 1; in regression
+y = 1 and g is the target. With f = Σ αᵢyᵢK(xᵢ, ·) in the dual, and Σαy = 0:
+
+    P = ½‖f‖² + Σ uᵢ·ℓ(gᵢ − mᵢ)        D = Σ d(αᵢ, uᵢ, gᵢ) − ½‖f‖²
+
+Rows run along the last axis, so the hinge also takes many problems at once, padded with rows whose u is 0.
 """
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,32 +19,40 @@ from svmbench.core.arrays import Array
 
 EPS = float(np.finfo(float).eps)
 
+Goals: TypeAlias = Array | float
+PerProblem: TypeAlias = Any  # a number, or an array with one for each of many problems
 
-def imbalance(alpha: Array, y: Array) -> float:
+
+def on_rows(values: PerProblem) -> Array:
+    """Each problem's number, in the shape that broadcasts over its rows."""
+    return np.asarray(values)[..., None]
+
+
+def imbalance(alpha: Array, y: Array) -> PerProblem:
     """Σαy, which the dual requires to be 0."""
-    return float(np.sum(alpha * y, dtype=np.longdouble))
+    return np.add.reduce(alpha * y, axis=-1, dtype=np.longdouble).astype(float)
 
 
 class Loss(ABC):
     is_sparse = False  # whether the optimal α has zeros
 
     @abstractmethod
-    def value(self, margins: Array) -> Array: ...
+    def value(self, margins: Array, goals: Goals = 1.0) -> Array: ...
 
     @abstractmethod
-    def dual_terms(self, alpha: Array, upper: Array) -> Array: ...
+    def dual_terms(self, alpha: Array, upper: Array, goals: Goals = 1.0) -> Array: ...
 
     @abstractmethod
-    def intercept(self, f: Array, y: Array, upper: Array) -> float:
+    def intercept(self, f: Array, y: Array, upper: Array, goals: Goals = 1.0) -> PerProblem:
         """The b that minimises P for this f."""
 
     @abstractmethod
-    def optimality_residuals(self, alpha: Array, margins: Array, upper: Array) -> Array:
-        """How far each α is from a value that its margin allows at the optimum."""
+    def optimality_residuals(self, alpha: Array, margins: Array, upper: Array, goals: Goals, unit: float) -> Array:
+        """How far each α is from a value that its margin allows at the optimum. `unit` is the goals' size."""
 
-    def worst_value(self, margins: Array, errors: Array) -> Array:
+    def worst_value(self, margins: Array, errors: Array, goals: Goals = 1.0) -> Array:
         """The largest loss when each margin may be off by its error."""
-        return self.value(margins - errors)
+        return self.value(margins - errors, goals)
 
     def clip(self, alpha: Array, upper: Array) -> Array:
         return np.minimum(np.maximum(alpha, 0.0), upper)
@@ -49,76 +64,111 @@ class Loss(ABC):
         through that many of them if they have the room.
         """
         alpha = self.clip(alpha, upper)
-        first = ["fewest"] if fewest and fewest < len(alpha) else []
+        first = ["fewest"] if fewest and fewest < alpha.shape[-1] else []
         for movers in (*first, "free", "heavier"):
-            excess = imbalance(alpha, y)
-            if abs(excess) <= EPS * alpha.sum():
+            excess, size = imbalance(alpha, y), np.abs(alpha)
+            is_off = abs(excess) > EPS * size.sum(axis=-1)
+            if not is_off.any():
                 break
-            # What is left in the end comes off the heavier class, which always has enough.
-            room = alpha * (y * excess > 0) if movers == "heavier" else np.minimum(alpha, upper - alpha)
+            if movers == "heavier":  # what is left in the end comes off the heavier side, which always has enough
+                room = size * (np.sign(alpha) * y * on_rows(excess) > 0)
+            else:
+                room = np.minimum(size, upper - size)
             if fewest and movers == "fewest":
-                room[np.argpartition(room, -fewest)[:-fewest]] = 0
-            if total := room.sum():
-                alpha = self.clip(alpha - y * room * math.copysign(min(1.0, abs(excess) / total), excess), upper)
+                np.put_along_axis(room, np.argpartition(room, -fewest)[..., :-fewest], 0, axis=-1)
+            share = is_off * excess / np.maximum(room.sum(axis=-1), abs(excess) + ~is_off)
+            alpha = self.clip(alpha - y * room * on_rows(share), upper)
         return alpha
 
 
 class Hinge(Loss):
     is_sparse = True
 
-    def value(self, margins: Array) -> Array:
-        return np.maximum(1 - margins, 0.0)
+    def value(self, margins: Array, goals: Goals = 1.0) -> Array:
+        return np.maximum(goals - margins, 0.0)
 
-    def dual_terms(self, alpha: Array, upper: Array) -> Array:
-        return alpha
+    def dual_terms(self, alpha: Array, upper: Array, goals: Goals = 1.0) -> Array:
+        return alpha * goals
 
-    def intercept(self, f: Array, y: Array, upper: Array) -> float:
-        # P's slope in b starts at −Σ₊u and gains uᵢ at each yᵢ − fᵢ; where it stays 0, take the middle.
-        kinks = y - f
-        if upper.min() == upper.max():
+    def intercept(self, f: Array, y: Array, upper: Array, goals: Goals = 1.0) -> PerProblem:
+        # P's slope in b starts at −Σ₊u and gains uᵢ at each yᵢgᵢ − fᵢ; where it stays 0, take the middle.
+        kinks = y * goals - f
+        if kinks.ndim == 1 and upper.min() == upper.max():
             positives = int(np.count_nonzero(y > 0))
             kinks.partition(positives)
             return float(kinks[:positives].max() + kinks[positives]) / 2
-        order = np.argsort(kinks)
-        order = order[upper[order] > 0]
-        gained, needed = np.cumsum(upper[order], dtype=np.longdouble), upper[y > 0].sum()
-        ends = np.searchsorted(gained, [needed * (1 - 1e-13), needed * (1 + 1e-13)])
-        return float(kinks[order[np.minimum(ends, len(order) - 1)]].mean())
+        order = np.argsort(np.where(upper > 0, kinks, np.inf))
+        gained = np.cumsum(np.take_along_axis(upper, order, -1), axis=-1, dtype=np.longdouble).astype(float)
+        needed, last = on_rows(np.vecdot(upper, y > 0)), np.count_nonzero(upper, axis=-1, keepdims=True) - 1
+        ends = [np.count_nonzero(gained < needed * side, axis=-1, keepdims=True) for side in (1 - 1e-13, 1 + 1e-13)]
+        places = np.take_along_axis(order, np.minimum(np.concatenate(ends, axis=-1), last), -1)
+        return np.take_along_axis(kinks, places, -1).mean(axis=-1)
 
-    def optimality_residuals(self, alpha: Array, margins: Array, upper: Array) -> Array:
-        return alpha - self.clip(alpha + (np.abs(alpha).max() or 1.0) * (1 - margins), upper)
+    def optimality_residuals(self, alpha: Array, margins: Array, upper: Array, goals: Goals, unit: float) -> Array:
+        return alpha - self.clip(alpha + on_rows(largest(alpha)) * (goals - margins), upper)
+
+
+@dataclass(frozen=True)
+class EpsilonInsensitive(Loss):
+    """A hinge on either side of the tube. α is signed: it is the β of the textbooks."""
+
+    epsilon: float
+    is_sparse = True
+
+    def value(self, margins: Array, goals: Goals = 1.0) -> Array:
+        return self.worst_value(margins, np.zeros(1), goals)
+
+    def worst_value(self, margins: Array, errors: Array, goals: Goals = 1.0) -> Array:
+        return np.maximum(np.abs(goals - margins) + errors - self.epsilon, 0.0)
+
+    def dual_terms(self, alpha: Array, upper: Array, goals: Goals = 1.0) -> Array:
+        return alpha * (goals - self.epsilon * np.sign(alpha))
+
+    def intercept(self, f: Array, y: Array, upper: Array, goals: Goals = 1.0) -> PerProblem:
+        sides = np.repeat([1.0, -1.0], len(f))
+        return HINGE.intercept(np.tile(f - goals, 2), sides, np.tile(upper, 2), -self.epsilon)
+
+    def optimality_residuals(self, alpha: Array, margins: Array, upper: Array, goals: Goals, unit: float) -> Array:
+        step = largest(alpha) / unit
+        moved = alpha + step * (goals - margins)
+        return alpha - self.clip(np.sign(moved) * np.maximum(np.abs(moved) - step * self.epsilon, 0.0), upper)
+
+    def clip(self, alpha: Array, upper: Array) -> Array:
+        return np.minimum(np.maximum(alpha, -upper), upper)
 
 
 class SmoothLoss(Loss):
     @abstractmethod
-    def pull(self, margins: Array) -> Array:
-        """−ℓ′, which is α/u at the optimum."""
+    def pull(self, margins: Array, goals: Goals = 1.0) -> Array:
+        """−dℓ/dm, which is α/u at the optimum."""
 
     @abstractmethod
     def curvature(self, margins: Array) -> Array:
-        """ℓ″."""
+        """d²ℓ/dm²."""
 
-    def optimality_residuals(self, alpha: Array, margins: Array, upper: Array) -> Array:
-        return alpha - upper * self.pull(margins)
+    def optimality_residuals(self, alpha: Array, margins: Array, upper: Array, goals: Goals, unit: float) -> Array:
+        return alpha - upper * self.pull(margins, goals)
 
 
 class Logistic(SmoothLoss):
-    def value(self, margins: Array) -> Array:
+    """For classification only, so it has no use for goals."""
+
+    def value(self, margins: Array, goals: Goals = 1.0) -> Array:
         return np.logaddexp(0.0, -margins)
 
-    def pull(self, margins: Array) -> Array:
+    def pull(self, margins: Array, goals: Goals = 1.0) -> Array:
         return np.exp(-np.logaddexp(0.0, margins))
 
     def curvature(self, margins: Array) -> Array:
         return self.pull(margins) * self.pull(-margins)
 
-    def dual_terms(self, alpha: Array, upper: Array) -> Array:
+    def dual_terms(self, alpha: Array, upper: Array, goals: Goals = 1.0) -> Array:
         from scipy.special import xlog1py, xlogy
 
         shares = _shares(alpha, upper)
         return -upper * (xlogy(shares, shares) + xlog1py(1 - shares, -shares))
 
-    def intercept(self, f: Array, y: Array, upper: Array) -> float:
+    def intercept(self, f: Array, y: Array, upper: Array, goals: Goals = 1.0) -> PerProblem:
         from scipy.optimize import brentq
 
         # Beyond this distance from every f, one class pulls harder than the other can.
@@ -128,23 +178,23 @@ class Logistic(SmoothLoss):
 
 
 class Squared(SmoothLoss):
-    def value(self, margins: Array) -> Array:
-        return (1 - margins) ** 2
+    def value(self, margins: Array, goals: Goals = 1.0) -> Array:
+        return (goals - margins) ** 2
 
-    def worst_value(self, margins: Array, errors: Array) -> Array:
-        return (np.abs(1 - margins) + errors) ** 2
+    def worst_value(self, margins: Array, errors: Array, goals: Goals = 1.0) -> Array:
+        return (np.abs(goals - margins) + errors) ** 2
 
-    def pull(self, margins: Array) -> Array:
-        return 2 * (1 - margins)
+    def pull(self, margins: Array, goals: Goals = 1.0) -> Array:
+        return 2 * (goals - margins)
 
     def curvature(self, margins: Array) -> Array:
         return np.full(len(margins), 2.0)
 
-    def dual_terms(self, alpha: Array, upper: Array) -> Array:
-        return alpha * (1 - _shares(alpha, upper) / 4)
+    def dual_terms(self, alpha: Array, upper: Array, goals: Goals = 1.0) -> Array:
+        return alpha * (goals - _shares(alpha, upper) / 4)
 
-    def intercept(self, f: Array, y: Array, upper: Array) -> float:
-        return float(upper @ (y - f) / upper.sum())
+    def intercept(self, f: Array, y: Array, upper: Array, goals: Goals = 1.0) -> PerProblem:
+        return float(upper @ (y * goals - f) / upper.sum())
 
     def clip(self, alpha: Array, upper: Array) -> Array:
         return np.where(upper > 0, alpha, 0.0)
@@ -154,9 +204,17 @@ class Squared(SmoothLoss):
         return alpha - y * upper * (imbalance(alpha, y) / upper.sum())
 
 
+def largest(alpha: Array) -> PerProblem:
+    """The largest |α|, or 1 if all are 0: the size that residuals are measured in."""
+    size = np.abs(alpha).max(axis=-1)
+    return size + (size == 0)
+
+
 def _shares(alpha: Array, upper: Array) -> Array:
     return np.divide(alpha, upper, out=np.zeros(len(alpha)), where=upper > 0)
 
 
 HINGE = Hinge()
-LOSSES: dict[str, Loss] = {"hinge": HINGE, "logistic": Logistic(), "squared": Squared()}
+LOSSES: dict[str, Loss] = {"hinge": HINGE, "logistic": Logistic(), "squared": Squared()}  # for classification
+EPSILON_INSENSITIVE = "epsilon-insensitive"
+REGRESSION_LOSSES = (EPSILON_INSENSITIVE, "squared")

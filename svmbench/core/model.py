@@ -1,19 +1,44 @@
 """The models that certificates describe, and the vote among the pairs of classes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from svmbench.core.arrays import Array, Matrix, as_rows
-from svmbench.core.monomials import monomial_features
+from svmbench.core.kernels import Kernel, monomial_features
+from svmbench.core.problem import Problem
 from svmbench.core.rows import Rows
 from svmbench.core.space import Space
 from svmbench.errors import InputError
 
 _BATCH_CELLS = 2**21
+_REREAD = 8  # kernel values and pairs' decisions are read again and again, so they count this many times
+_LEAST_BATCH = 64  # rows; fewer would leave SIMD lanes empty
+_CSR_PARTS = ("data", "indices", "indptr", "shape")
+
+
+class Expansion(NamedTuple):
+    """Every pair's f = Σ coef·K(row, ·), in LIBSVM's layout, but with the later class of a pair positive."""
+
+    rows: Array  # the training rows with a coefficient, by class
+    class_sizes: Array
+    coef: Array  # (classes − 1) × rows: a line for each of the row's other classes, in their order
+
+    def by_pair(self) -> Matrix:
+        """The coefficients as a sparse matrix, pairs × rows."""
+        k, own = len(self.coef) + 1, np.repeat(np.arange(len(self.class_sizes)), self.class_sizes)
+        vectors, lines = np.nonzero(self.coef.T)
+        classes = own[vectors]
+        others = lines + (lines >= classes)
+        first, second = np.minimum(classes, others), np.maximum(classes, others)
+        places = first * (2 * k - first - 3) // 2 + second - 1
+        starts = np.concatenate([[0], np.cumsum(np.count_nonzero(self.coef, axis=0))])
+        shape = k * (k - 1) // 2, len(self.rows)
+        return sparse.csc_array((self.coef[lines, vectors], places, starts), shape=shape).tocsr()
 
 
 @dataclass(frozen=True)
@@ -26,35 +51,135 @@ class LinearModel:
     monomial_degree: int | None = None
 
     def decision_function(self, X: Any) -> Array:
-        X, degree = new_rows(X, self.n_features), self.monomial_degree
-        if degree is None:
+        return self.decisions(new_rows(X, self.n_features))
+
+    def decisions(self, X: Matrix) -> Array:
+        """For rows that have been checked."""
+        if (degree := self.monomial_degree) is None:
             return X @ self.w + self.intercept
         return in_batches(lambda rows: monomial_features(rows, degree) @ self.w, X, len(self.w)) + self.intercept
 
 
 @dataclass(frozen=True)
 class KernelModel:
-    """Σ coefⱼ·K(vectorⱼ, x) + intercept."""
+    """Σ coefⱼ·K(vectorⱼ, x) + intercept.
 
-    space: Space
-    vectors: Rows
+    With `class_sizes` it is the `Expansion` of all pairs, and a vector's kernel value is computed once for them all.
+    """
+
+    kernel: Kernel
+    rows: Array  # the vectors' places among the training rows, which are the columns of a precomputed kernel
+    vectors: Matrix
     coef: Array
-    intercept: float
+    intercept: float | Array
     n_features: int
+    class_sizes: Array | None = None
+
+    @classmethod
+    def of(
+        cls, problem: Problem, rows: Array, coef: Array, intercept: float | Array, class_sizes: Array | None = None
+    ) -> "KernelModel":
+        vectors = np.empty((0, 0)) if problem.kernel.is_precomputed else problem.X[rows]
+        return cls(problem.kernel, rows, vectors, coef, intercept, problem.X.shape[1], class_sizes)
 
     def decision_function(self, X: Any) -> Array:
-        def f(rows: Matrix) -> Array:
-            return self.space.product(self.space.rows(rows), self.vectors, self.coef)
+        return self.decisions(new_rows(X, self.n_features))
 
-        return in_batches(f, new_rows(X, self.n_features)) + self.intercept
+    def decisions(self, X: Matrix) -> Array:
+        """For rows that have been checked."""
+        if not len(self.rows):
+            return np.zeros((X.shape[0], *np.shape(self.intercept))) + self.intercept
+        cells = None if self.class_sizes is None else _REREAD * len(self.rows)
+        return in_batches(self._values, X, cells) + self._centred_intercept
+
+    @cached_property
+    def by_pair(self) -> Matrix:
+        assert self.class_sizes is not None
+        return Expansion(self.rows, self.class_sizes, self.coef).by_pair()
+
+    def _values(self, X: Matrix) -> Array:
+        space, vectors = self._space
+        targets = space.rows(X)
+        if self.class_sizes is None:
+            return space.product(targets, vectors, self.coef)
+        values = space.block(targets, vectors).T if self.kernel.is_precomputed else space.block(vectors, targets)
+        return (self.by_pair @ values).T
+
+    @cached_property
+    def _space(self) -> tuple[Space, Rows]:
+        if self.kernel.is_precomputed:
+            return Space.of(np.ones((1, 1)), self.kernel)[0], Rows(self.vectors, np.empty(0), self.rows)
+        return Space.of(self.vectors, self.kernel)
+
+    @cached_property
+    def _centred_intercept(self) -> float | Array:
+        """Centring the rows takes w·centre off a linear f, which shows at the origin."""
+        if not self.kernel.is_linear or self._space[0].centre is None:
+            return self.intercept
+        return self.intercept - self._values(np.zeros((1, self.n_features)))[0]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A task's model. `classes` is None in regression."""
+
+    classes: Array | None
+    model: LinearModel | KernelModel
+
+    @property
+    def w(self) -> Matrix | None:
+        """Features × pairs for a linear kernel; sparse if the model keeps sparse vectors in its place."""
+        model = self.model
+        if isinstance(model, LinearModel):
+            return model.w.reshape(len(model.w), -1)
+        return (model.by_pair @ model.vectors).T if model.kernel.is_linear else None
+
+    def pair_decisions(self, X: Any) -> Array:
+        """f + b, as rows × pairs."""
+        decisions = self.model.decision_function(X)
+        return decisions.reshape(len(decisions), -1)
+
+    def decision_function(self, X: Any) -> Array:
+        """f + b for regression and for two classes; for more, the score of each class."""
+        return self._from_scores(X, lambda scores: scores)
+
+    def predict(self, X: Any) -> Array:
+        return self.decision_function(X) if self.classes is None else self.classes[self._from_scores(X, winners)]
+
+    def arrays(self) -> dict[str, Array]:
+        """All but the kernel, as plain arrays. The classes keep the type of the labels."""
+        values = {field.name: getattr(self.model, field.name) for field in fields(self.model) if field.name != "kernel"}
+        if sparse.issparse(values.get("vectors")):
+            vectors = values.pop("vectors")
+            values |= {f"vectors_{part}": getattr(vectors, part) for part in _CSR_PARTS}
+        values["classes"] = self.classes
+        return {name: np.asarray(value) for name, value in values.items() if value is not None}
+
+    @classmethod
+    def from_arrays(cls, kernel: Kernel, arrays: Mapping[str, Array]) -> "Predictor":
+        values: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        classes = values.pop("classes", None)
+        if "vectors_data" in values:
+            *parts, shape = (values.pop(f"vectors_{part}") for part in _CSR_PARTS)
+            values["vectors"] = sparse.csr_array(tuple(parts), shape=tuple(shape))
+            values["vectors"].check_format()  # compiled loops trust the indices
+        return cls(classes, LinearModel(**values) if "w" in values else KernelModel(kernel, **values))
+
+    def _from_scores(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """In batches, so that the decisions of all rows in all pairs are never held at once."""
+        X, k = new_rows(X, self.model.n_features), 2 if self.classes is None else len(self.classes)
+        if k == 2:
+            return finish(self.model.decisions(X).ravel())
+        cells = _REREAD * np.size(self.model.intercept)
+        return in_batches(lambda rows: finish(class_scores(self.model.decisions(rows), k)), X, cells)
 
 
 def in_batches(evaluate: Callable[[Matrix], Array], X: Matrix, cells_per_row: int | None = None) -> Array:
     """So that the copies that are made of new rows stay small, and in the cache."""
-    step = max(1, _BATCH_CELLS // (cells_per_row or X.size // X.shape[0] + 1))
-    if step >= X.shape[0]:
+    size = max(_BATCH_CELLS // (cells_per_row or X.size // X.shape[0] + 1), _LEAST_BATCH)
+    if size >= X.shape[0]:
         return evaluate(X)
-    return np.concatenate([evaluate(X[first : first + step]) for first in range(0, X.shape[0], step)])
+    return np.concatenate([evaluate(X[first : first + size]) for first in range(0, X.shape[0], size)])
 
 
 def new_rows(X: Any, n_features: int) -> Matrix:
@@ -65,48 +190,6 @@ def new_rows(X: Any, n_features: int) -> Matrix:
     return X
 
 
-@dataclass(frozen=True)
-class ClassVectors:
-    """The support vectors of one class, with a column of coefficients for each pair that the class is in."""
-
-    vectors: Rows
-    coef: Array
-    pairs: Array
-
-
-@dataclass(frozen=True)
-class SharedKernelModel:
-    """All pairs' kernel models at once, so that a vector's kernel value is computed once for them all."""
-
-    space: Space
-    groups: tuple[ClassVectors, ...]
-    intercepts: Array
-    n_features: int
-
-    def decision_function(self, X: Any) -> Array:
-        return in_batches(self._decisions, new_rows(X, self.n_features))
-
-    def _decisions(self, X: Matrix) -> Array:
-        targets = self.space.rows(X)
-        decisions = np.repeat(self.intercepts[:, None], len(targets), axis=1)
-        for group in self.groups:
-            decisions[group.pairs] += self.space.product(targets, group.vectors, group.coef).T
-        return decisions.T
-
-
-@dataclass(frozen=True)
-class Classifier:
-    classes: Array
-    model: LinearModel | KernelModel | SharedKernelModel
-
-    def decision_function(self, X: Any) -> Array:
-        """f + b for two classes; for more, the score of each class."""
-        return class_scores(self.model.decision_function(X), len(self.classes))
-
-    def predict(self, X: Any) -> Array:
-        return self.classes[winners(self.decision_function(X))]
-
-
 def class_scores(decisions: Array, n_classes: int) -> Array:
     """Each class's votes, plus a fraction that gives a tie to the first class, as LIBSVM does.
 
@@ -114,14 +197,18 @@ def class_scores(decisions: Array, n_classes: int) -> Array:
     """
     if n_classes == 2:
         return decisions.ravel()
-    votes, confidence = np.zeros((2, n_classes, len(decisions)))
-    for values, (negative, positive) in zip(decisions.T, combinations(range(n_classes), 2), strict=True):
-        votes[positive] += values > 0
-        votes[negative] += values <= 0
-        confidence[positive] += values
-        confidence[negative] -= values
-    precedence = np.arange(n_classes)[::-1, None]
+    sides, precedence = _sides(n_classes), np.arange(n_classes)[::-1, None]
+    # A class starts with the votes of the pairs in which it is negative, and loses each that turns out positive.
+    votes, confidence = precedence + sides @ (decisions.T > 0), sides @ decisions.T
     return (votes + (precedence + 0.5 + confidence / (np.abs(confidence) + 1) / 3) / n_classes).T
+
+
+@lru_cache(maxsize=4)
+def _sides(n_classes: int) -> Matrix:
+    """Classes × pairs: −1 for the earlier class of each pair, and +1 for the later one."""
+    ends = np.column_stack(np.triu_indices(n_classes, 1))
+    parts = np.tile([-1.0, 1.0], len(ends)), ends.ravel(), np.arange(0, ends.size + 1, 2)
+    return sparse.csc_array(parts, shape=(n_classes, len(ends))).tocsr()
 
 
 def winners(scores: Array) -> Array:

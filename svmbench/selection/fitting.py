@@ -1,83 +1,74 @@
-"""One trial along the rising values of C, each fit starting from the last."""
+"""The fits of one fold along the rising values of C, each starting from the last."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from svmbench.core.arrays import Array, Matrix
+from svmbench.core.arrays import Matrix
 from svmbench.core.kernels import Kernel
-from svmbench.core.problem import Problem, Solution
-from svmbench.core.task import class_members, pair_rows
+from svmbench.core.losses import EPSILON_INSENSITIVE
+from svmbench.core.problem import Solution
+from svmbench.core.task import StackedSolutions, Task
 from svmbench.selection.grids import Search
 from svmbench.solvers.discovery import find_solver
-from svmbench.solvers.driver import Result, solve, worst
-from svmbench.solvers.shared.path import FoldRows, Trial, rescaling
-
-
-@dataclass(frozen=True)
-class Prediction:
-    decisions: Array | None  # f + b on the held-out rows, if there is a model
-    status: str = "solved"
-    message: str = ""
-    support_fraction: float | None = None
+from svmbench.solvers.driver import TaskResult, solve_task
+from svmbench.solvers.shared.path import FoldRows, Prediction, rescaling
 
 
 class FoldFitter:
-    """Fits and predicts trials on the rows of one matrix."""
+    """Fits and predicts folds of the rows of one matrix."""
 
     def __init__(self, X: Matrix, search: Search) -> None:
         self._X, self._search, self._Cs = X, search, search.rising_Cs
         path = find_solver(search.solver).path
-        self._path = path(X) if path and search.loss == "hinge" else None
+        self._path = path(X) if path and search.loss in ("hinge", EPSILON_INSENSITIVE) else None
 
     def along_C(self, kernel: Kernel, fold: FoldRows, epsilon: float | None = None) -> Iterator[Prediction]:
-        pairs = (pair_rows(*two) for two in combinations(class_members(fold.targets, fold.weights)[1], 2))
-        trials = (Trial(fold.train[rows], y, fold.weights[rows], fold.held_out) for rows, y in pairs)
-        for predictions in zip(*(self._pair_along_C(kernel, trial) for trial in trials), strict=True):
-            columns, outcome = [one.decisions for one in predictions if one.decisions is not None], worst(predictions)
-            decisions = np.array(columns).T if len(columns) == len(predictions) else None
-            yield Prediction(decisions, outcome.status, outcome.message)
-
-    def _pair_along_C(self, kernel: Kernel, trial: Trial) -> list[Prediction]:
-        found: list[Prediction] = []
+        """One prediction for each of the search's rising values of C."""
+        search, done = self._search, 0
         if self._path is not None:
-            limit = self._search.time_limit or float("inf")
-            found += map(Prediction, self._path.follow(kernel, trial, self._Cs, self._search.gap, limit))
-        if len(found) < len(self._Cs):
-            found += self._certified(kernel, trial, self._Cs[len(found) :])
-        # A larger C is only harder than one that ran out of time.
-        return found + [Prediction(None, "timeout", found[-1].message)] * (len(self._Cs) - len(found))
+            for prediction in self._path.follow(
+                kernel, fold, self._Cs, epsilon, search.gap, search.time_limit or math.inf
+            ):
+                done += 1
+                yield prediction
+        if done < len(self._Cs):
+            yield from self._certified(kernel, fold, self._Cs[done:], epsilon)
 
-    def _certified(self, kernel: Kernel, trial: Trial, Cs: list[float]) -> Iterator[Prediction]:
+    def _certified(
+        self, kernel: Kernel, fold: FoldRows, Cs: list[float], epsilon: float | None
+    ) -> Iterator[Prediction]:
         search = self._search
-        X = self._X[:, trial.rows] if kernel.kind == "precomputed" else self._X
-        problem = Problem(X[trial.rows], trial.y, Cs[0], kernel, trial.weights, search.loss)
-        held_out, result = X[trial.held_out], None
+        X = self._X[:, fold.train] if kernel.is_precomputed else self._X
+        task = Task(X[fold.train], fold.targets, Cs[0], kernel, fold.weights, search.loss, epsilon, search.regression)
+        held_out, result = X[fold.held_out], None
         for C in Cs:
-            start = None if result is None else _warm_start(result, problem, C)
-            problem = problem.with_C(C)
-            result = solve(
-                problem,
-                search.solver,
-                search.gap,
-                search.time_limit,
-                search.params,
-                search.threads,
-                start=start,
+            if result is not None and result.status == "timeout":  # a larger C is only harder
+                yield Prediction(None, None, result.status, result.message)
+                continue
+            start = None if result is None else _warm_start(result, task, C)
+            task = task.with_C(C)
+            result = solve_task(
+                task, search.solver, search.gap, search.time_limit, search.params, search.threads, start=start
             )
-            has_model = result.certificate is not None and result.status != "infeasible"
-            decisions = result.decision_function(held_out) if has_model else None
-            yield Prediction(decisions, result.status, result.message)
-            if result.status == "timeout":
-                return
+            if (found := result.certificate) is None or found.infeasible:
+                yield Prediction(None, None, result.status, result.message)
+            else:
+                decisions = found.predictor.pair_decisions(held_out)
+                yield Prediction(decisions, found.n_nonzero / len(fold.train), result.status, result.message)
 
 
-def _warm_start(result: Result, problem: Problem, C: float) -> Solution | None:
-    if result.status != "solved":
+def _warm_start(result: TaskResult, task: Task, C: float) -> Sequence[Solution] | None:
+    solutions, certificate = result.solutions, result.certificate
+    if result.status != "solved" or solutions is None or certificate is None:
         return None
-    alpha = result.alpha
-    if alpha is not None:
-        alpha = alpha * rescaling(C / problem.C, alpha.sum(), (2 / result.margin) ** 2)
-    return Solution(alpha, result.w, result.coef)
+    squared_norms = np.square(2 / certificate.margins)
+    factors = rescaling(C / task.whole.C, certificate.duals + squared_norms / 2, squared_norms)
+    if isinstance(solutions, StackedSolutions):
+        return replace(solutions, alpha=solutions.alpha * task.pairing.spread(factors))
+    return [
+        solution if solution.alpha is None else replace(solution, alpha=solution.alpha * factor)
+        for solution, factor in zip(solutions, factors, strict=True)
+    ]

@@ -1,9 +1,10 @@
 """Run a solver until the certificate shows the target gap, continuing warm with a tighter `tol` each time."""
 
 import math
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from numbers import Real
 from typing import Any, Protocol, TypeVar
 
@@ -11,8 +12,9 @@ import numpy as np
 
 from svmbench.core.arrays import Array
 from svmbench.core.certificate import Certificate, certify, relative_gap
-from svmbench.core.problem import Problem, Solution, checked
-from svmbench.core.task import Task, TaskCertificate, join_certificates
+from svmbench.core.compiled import clock
+from svmbench.core.problem import Posed, Problem, Solution, checked
+from svmbench.core.task import JoinedBounds, Task, TaskCertificate, total_counters
 from svmbench.core.threads import own_threads
 from svmbench.errors import InputError
 from svmbench.solvers.discovery import find_solver
@@ -20,8 +22,12 @@ from svmbench.solvers.registry import Options, Solver
 
 _TIGHTEST_TOL = 1e-15
 _PATIENCE = 4  # attempts in a row that bring no progress, each with a tolerance far below the last
-_COSTLY_SECONDS = 1.0  # one such attempt without progress is enough
+_COSTLY_SECONDS = 1.0  # where no time limit would end them, one such attempt without progress is enough
+_NEARLY_ALL = 0.8  # of the time limit; a solver that stops short after this much has left itself time to return
+_PROGRESS_SECONDS = 1.0  # between two lines about the pairs
 _WORST_FIRST = ("unsupported", "error", "memory", "infeasible", "timeout", "inaccurate", "solved")
+
+Progress = Callable[[str], None]
 
 
 class _HasStatus(Protocol):
@@ -42,9 +48,10 @@ class Result:
     solution: Solution | None = None
     certificate: Certificate | None = None
     suboptimality: float | None = None  # takes the place of the gap for a solver that returns no α
+    counters: Mapping[str, float] = field(default_factory=dict)  # summed over the calls of the solver
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not (name in Certificate.__annotations__ or hasattr(Certificate, name)):
+        if name.startswith("_") or not (name in Certificate.__dataclass_fields__ or hasattr(Certificate, name)):
             raise AttributeError(f"A Result has no attribute {name!r}.")
         return None if self.certificate is None else getattr(self.certificate, name)
 
@@ -58,7 +65,9 @@ class Result:
         return self.certificate.decision_function(X)
 
     def predict(self, X: Any) -> Array:
-        return np.where(self.decision_function(X) > 0, 1, -1)
+        """−1 or +1 for each row; in regression, f + b."""
+        decisions = self.decision_function(X)
+        return decisions if self.is_regression else np.where(decisions > 0, 1, -1)
 
 
 @dataclass(frozen=True)
@@ -66,8 +75,15 @@ class TaskResult:
     status: str  # the worst pair's
     message: str
     seconds: float
-    solutions: tuple[Solution, ...] | None
+    solutions: Sequence[Solution] | None
     certificate: TaskCertificate | None
+    counters: Mapping[str, float] = field(default_factory=dict)  # summed over the calls and the pairs
+
+    def require_model(self) -> TaskCertificate:
+        """The certificate, or the error that says why there is no model."""
+        if self.certificate is None or self.certificate.infeasible:
+            raise {"memory": MemoryError, "error": RuntimeError}.get(self.status, InputError)(self.message)
+        return self.certificate
 
 
 def solve(
@@ -84,7 +100,7 @@ def solve(
     entry = find_solver(solver)
     options = _options(entry, gap, time_limit, params, threads, seed)
     with own_threads(threads):
-        return _solve(problem, entry, replace(options, start=start))
+        return _refusal(problem, entry) or _solve(problem, entry, replace(options, start=start))
 
 
 def solve_task(
@@ -96,26 +112,15 @@ def solve_task(
     threads: int = 1,
     seed: int = 0,
     start: Sequence[Solution] | None = None,
+    progress: Progress | None = None,
 ) -> TaskResult:
-    """`solve` for every pair of classes, within one time limit."""
+    """`solve` for every pair of classes, within one time limit. `progress` gets a line of text now and then."""
     entry = find_solver(solver)
     options = _options(entry, gap, time_limit, params, threads, seed)
-    results: list[Result] = []
-    seconds = 0.0
+    if refusal := _refusal(task.whole, entry):
+        return TaskResult(refusal.status, refusal.message, 0.0, None, None)
     with own_threads(threads):
-        for place, pair in enumerate(task.pairs):
-            left = max(options.time_limit - seconds, 1e-9)
-            result = _solve(
-                pair.problem, entry, replace(options, time_limit=left, start=start[place] if start else None)
-            )
-            seconds += result.seconds
-            if result.certificate is None:
-                return TaskResult(result.status, result.message, seconds, None, None)
-            results.append(result)
-    outcome = worst(results)
-    solutions = tuple(result.solution for result in results if result.solution)
-    certificate = join_certificates(task, [result.certificate for result in results if result.certificate])
-    return TaskResult(outcome.status, outcome.message, seconds, solutions, certificate)
+        return _solve_pairs(task, entry, options, start, progress)
 
 
 def worst(outcomes: Sequence[Outcome]) -> Outcome:
@@ -139,74 +144,129 @@ def _options(
     return Options(gap, time_limit or math.inf, None, seed, threads, solver.resolve_params(params))
 
 
-def _solve(problem: Problem, solver: Solver, options: Options) -> Result:
+def _refusal(problem: Problem, solver: Solver) -> Result | None:
     if reason := solver.unsupported(problem):
         return Result("unsupported", reason)
     if reason := solver.unavailable():
         return Result("error", f"{solver.name} is not available: {reason}")
+    return None
+
+
+def _solve_pairs(
+    task: Task, solver: Solver, options: Options, start: Sequence[Solution] | None, progress: Progress | None
+) -> TaskResult:
+    joined, outcome, solutions, counted = JoinedBounds(task), Result("solved"), [], []
+    seconds, reported = 0.0, -math.inf
+    for place in range(task.n_pairs):
+        left = max(options.time_limit - seconds, 1e-9)
+        own_options = replace(options, time_limit=left, start=start[place] if start else None)
+        result = _solve(task.pair(place).problem, solver, own_options, progress if task.n_pairs == 1 else None)
+        seconds += result.seconds
+        if result.certificate is None or result.solution is None:
+            return TaskResult(result.status, result.message, seconds, None, None)
+        joined.add(place, result.certificate)
+        solutions.append(result.solution)
+        counted.append(Solution(counters=result.counters))
+        outcome = worst([outcome, result])
+        if progress and task.n_pairs > 1 and (clock() - reported > _PROGRESS_SECONDS or place + 1 == task.n_pairs):
+            progress(f"{solver.name}: {place + 1:,} of {task.n_pairs:,} pairs of classes after {seconds:.3g} s")
+            reported = clock()
+    certificate = joined.certificate(solutions, options.tol)
+    return TaskResult(outcome.status, outcome.message, seconds, tuple(solutions), certificate, total_counters(counted))
+
+
+def _solve(problem: Problem, solver: Solver, options: Options, progress: Progress | None = None) -> Result:
+    if problem.is_flat:
+        solution = Solution(np.zeros(problem.n))
+        return Result("solved", "", 0.0, solution, certify(problem, solution))
+    posed, lower_bound = Posed(problem), cache(lambda: _lower_bound(problem, options))
+
+    def call(options: Options, last: Sequence[Solution] | None) -> Sequence[Solution]:
+        options = replace(options, start=posed.inward(last[0] if last else options.start))
+        return [posed.outward(checked(solver.function(posed.problem, options), posed.problem))]
+
+    def judge(solutions: Sequence[Solution]) -> tuple[Certificate, float]:
+        found = certify(problem, solutions[0], options.tol)
+        return found, relative_gap(found.primal, lower_bound()) if found.gap is None else found.gap
+
+    end = _tighten(problem, solver, options, call, judge, progress)
+    if end.solutions is None:
+        return Result(end.status, end.message, end.seconds)
+    suboptimality = end.reached if end.certificate.gap is None else None
+    return Result(end.status, end.message, end.seconds, end.solutions[0], end.certificate, suboptimality, end.counters)
+
+
+@dataclass
+class _Attempts:
+    """How the calls of a solver ended, and the best that they gave."""
+
+    status: str = "solved"
+    message: str = ""
+    seconds: float = 0.0
+    solutions: Sequence[Solution] | None = None
+    certificate: Any = None
+    reached: float = math.inf
+    counters: Counter[str] = field(default_factory=Counter)
+
+
+def _tighten(
+    problem: Problem,
+    solver: Solver,
+    options: Options,
+    call: Callable[[Options, Sequence[Solution] | None], Sequence[Solution] | None],
+    judge: Callable[[Sequence[Solution]], tuple[Any, float]],
+    progress: Progress | None,
+) -> _Attempts:
+    """`call` goes on from the last solutions; `judge` gives their certificate and the gap that they reach."""
     target, limit = options.tol, options.time_limit
-    best, shortfall = Result("error"), math.inf
-    seconds, idle, lower_bound = 0.0, 0, None
+    best, last, idle = _Attempts(), None, 0
     while True:
-        began = time.perf_counter()
+        began = clock()
         try:
-            try:
-                solution = _propose(problem, solver, options)
-            finally:
-                seconds += time.perf_counter() - began
+            last = call(options, last)
         except Exception as error:
-            if best.certificate is None:
-                return _failure(problem, error, seconds)
-            break
-        certificate = certify(problem, solution, target)
-        if certificate.infeasible:
-            return Result(
-                "infeasible",
-                "The classes can't be separated; use a finite C.",
-                seconds,
-                solution,
-                certificate,
-            )
-        if certificate.gap is None:
-            lower_bound = _lower_bound(problem, options) if lower_bound is None else lower_bound
-            reached = relative_gap(certificate.primal, lower_bound)
-        else:
-            reached = certificate.gap
-        idle = 0 if reached < 0.9 * shortfall else idle + 1
-        if reached <= shortfall:
-            suboptimality = reached if certificate.gap is None else None
-            best, shortfall = Result("solved", "", seconds, solution, certificate, suboptimality), reached
-        if shortfall <= target:
+            best.seconds += clock() - began
+            return _after_failure(best, error, problem, solver, target)
+        best.seconds += clock() - began
+        if last is None:
             return best
-        is_stuck = idle >= _PATIENCE or (idle and time.perf_counter() - began > _COSTLY_SECONDS)
-        if seconds >= limit or is_stuck or options.tol <= _TIGHTEST_TOL:
+        best.counters.update(total_counters(last))  # type: ignore[arg-type]  # a Counter adds floats too
+        certificate, reached = judge(last)
+        if certificate.infeasible:
+            message = "The classes can't be separated; use a finite C."
+            return replace(best, status="infeasible", message=message, solutions=last, certificate=certificate)
+        if progress:
+            progress(f"{solver.name}: gap {reached:.2g} after {best.seconds:.3g} s")
+        idle = 0 if reached < 0.9 * best.reached else idle + 1
+        if reached <= best.reached:
+            best = replace(best, solutions=last, certificate=certificate, reached=reached)
+        if best.reached <= target:
+            return best
+        is_costly = math.isinf(limit) and clock() - began > _COSTLY_SECONDS
+        if best.seconds >= limit or idle >= (1 if is_costly else _PATIENCE) or options.tol <= _TIGHTEST_TOL:
             break
         step = 0.01 if idle else min(max(0.5 * target / reached, 0.01), 0.3)
-        options = replace(options, tol=options.tol * step, time_limit=limit - seconds, start=solution)
-    status, how = ("timeout", "ran out of time") if seconds >= limit else ("inaccurate", "stopped improving")
-    message = f"{solver.name} {how} at {shortfall:.2g}, short of {target:g}.{_scaling_hint(problem)}"
-    return replace(best, status=status, message=message, seconds=seconds)
+        options = replace(options, tol=options.tol * step, time_limit=limit - best.seconds)
+    status, cap = "inaccurate", next((solution.cap for solution in last if solution.cap), "")
+    if best.seconds >= (limit if cap else _NEARLY_ALL * limit):
+        status, how = "timeout", "ran out of time"
+    elif cap:
+        how = f"stopped at its own limit ({cap})"
+    else:
+        how = "stopped improving" if idle else "was at its tightest tolerance"
+    message = f"{solver.name} {how} at {best.reached:.2g}, short of {target:g}.{_scaling_hint(problem)}"
+    return replace(best, status=status, message=message)
 
 
-def _failure(problem: Problem, error: Exception, seconds: float) -> Result:
-    if isinstance(error, MemoryError):
-        return Result("memory", str(error), seconds)
-    return Result("error", f"{type(error).__name__}: {error}{_scaling_hint(problem)}", seconds)
-
-
-def _propose(problem: Problem, solver: Solver, options: Options) -> Solution:
-    """One call of the solver, which never sees the rows that have no weight."""
-    if problem.weights.all():
-        return checked(solver.function(problem, options), problem)
-    rows = np.flatnonzero(problem.weights)
-    alpha = options.start.alpha if options.start else None
-    start = None if alpha is None else Solution(alpha[rows])
-    solution = _propose(problem.subset(rows), solver, replace(options, start=start))
-
-    def in_place(values: Array | None) -> Array | None:
-        return None if values is None else np.bincount(rows, values, problem.n)
-
-    return Solution(in_place(solution.alpha), solution.w, in_place(solution.coef))
+def _after_failure(best: _Attempts, error: Exception, problem: Problem, solver: Solver, target: float) -> _Attempts:
+    is_memory = isinstance(error, MemoryError)
+    cause = str(error) if is_memory else f"{type(error).__name__}: {error}{_scaling_hint(problem)}"
+    if best.solutions is None:
+        return replace(best, status="memory" if is_memory else "error", message=cause)
+    message = (
+        f"{solver.name} reached {best.reached:.2g}, short of {target:g}, and failed at a tighter tolerance. {cause}"
+    )
+    return replace(best, status="inaccurate", message=message)
 
 
 def _lower_bound(problem: Problem, options: Options) -> float:
@@ -217,6 +277,6 @@ def _lower_bound(problem: Problem, options: Options) -> float:
 
 def _scaling_hint(problem: Problem) -> str:
     largest = max(problem.X.max(), -problem.X.min())
-    if problem.kernel.kind == "precomputed" or largest <= 100:
+    if problem.kernel.is_precomputed or largest <= 100:
         return ""
     return f" The features reach {largest:.3g}; scale them, for example to unit variance."

@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from svmbench.core.arrays import Array
 from svmbench.core.kernels import Kernel
+from svmbench.core.losses import PerProblem
 
 
 @dataclass(frozen=True)
@@ -20,30 +23,30 @@ class FoldRows:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """Two classes in one fold: the rows to train on, with their signs and weights, and the rows to predict."""
+class Prediction:
+    """What one fit in a fold gave."""
 
-    rows: Array
-    y: Array
-    weights: Array
-    held_out: Array
+    decisions: Array | None  # f + b, as held-out rows × pairs of classes, if there is a model
+    support_fraction: float | None = None  # the share of the training rows with a coefficient
+    status: str = "solved"
+    message: str = ""
 
 
 class Path(Protocol):
-    """Made by `Solver.path(X)`, and then asked for many trials on the rows of `X`, one kernel after another."""
+    """Made by `Solver.path(X)`, and then asked for many folds of the rows of `X`, one kernel after another."""
 
     def follow(
-        self, kernel: Kernel, trial: Trial, Cs: Sequence[float], gap: float, time_limit: float
-    ) -> Iterator[Array]:
-        """f + b on the held-out rows under the hinge loss, for each of the rising `Cs`.
+        self, kernel: Kernel, fold: FoldRows, Cs: Sequence[float], epsilon: float | None, gap: float, time_limit: float
+    ) -> Iterator[Prediction]:
+        """A prediction for each of the rising `Cs`, under the hinge loss, or with `epsilon` in regression.
 
         It stops as soon as it is not sure of the gap. The rest are then solved and certified one by one.
         """
 
 
-def rescaling(ratio: float, alpha_sum: float, squared_norm: float) -> float:
-    """What to multiply α by when C grows by `ratio`.
+def rescaling(ratio: float, gain: PerProblem, squared_norm: PerProblem) -> PerProblem:
+    """What to multiply α by when C grows by `ratio`. The dual is `gain` − ½·`squared_norm`.
 
     It follows the bounds if the dual rises for most of the way, and else stays, as when the classes separate.
     """
-    return ratio if math.isfinite(ratio) and alpha_sum > math.sqrt(ratio) * squared_norm else 1.0
+    return np.where(math.isfinite(ratio) & (gain > math.sqrt(ratio) * squared_norm), ratio, 1.0)

@@ -14,10 +14,9 @@ from svmbench.core.kernels import Kernel
 from svmbench.core.losses import HINGE
 from svmbench.solvers.builtin.smo.rounds import OVERSHOOT, Rounds
 from svmbench.solvers.builtin.smo.state import BETA, GRADIENT, SIGN, Level
-from svmbench.solvers.shared.clock import Deadline
-from svmbench.solvers.shared.columns import Columns, Stored, cache_bytes, columns_for
-from svmbench.solvers.shared.path import Trial, rescaling
-from svmbench.solvers.shared.precision import View
+from svmbench.solvers.shared.columns import Columns, Stored, View, cache_bytes, columns_for
+from svmbench.solvers.shared.path import FoldRows, Prediction, rescaling
+from svmbench.solvers.shared.stopping import Deadline
 
 _STORED_FROM = 40  # features; with fewer, computing a kernel value is quicker than fetching it
 
@@ -31,17 +30,20 @@ class SharedMatrices:
         self._matrix: Array | None = None
 
     def follow(
-        self, kernel: Kernel, trial: Trial, Cs: Sequence[float], gap: float, time_limit: float
-    ) -> Iterator[Array]:
+        self, kernel: Kernel, fold: FoldRows, Cs: Sequence[float], epsilon: float | None, gap: float, time_limit: float
+    ) -> Iterator[Prediction]:
+        if epsilon is not None or fold.targets.max() > 1:
+            return
+        signs = 2.0 * fold.targets - 1
         if kernel != self._kernel:
             self._switch_to(kernel)
         if self._current is None:
             return
         view, columns = self._current
         y, weights = np.zeros((2, len(view.rows)))
-        y[trial.rows], weights[trial.rows], y[trial.held_out] = trial.y, trial.weights, 1.0
+        y[fold.train], weights[fold.train], y[fold.held_out] = signs, fold.weights, 1.0
         members = np.flatnonzero(y)
-        trained, held_out = np.searchsorted(members, trial.rows), np.searchsorted(members, trial.held_out)
+        trained, held_out = np.searchsorted(members, fold.train), np.searchsorted(members, fold.held_out)
         weights = weights[members]
         columns = columns if len(members) == len(y) else columns.restrict(members)
         level = Level.at_zero(columns, y[members], weights, view.diagonal[members])
@@ -57,7 +59,8 @@ class SharedMatrices:
             if not rounds.is_sure(rounds.run(level)):
                 return
             f = _values(level, rounds.overshoot)
-            yield f[held_out] + HINGE.intercept(f[trained], trial.y, trial.weights)
+            decisions = f[held_out] + HINGE.intercept(f[trained], signs, fold.weights)
+            yield Prediction(decisions[:, None], np.count_nonzero(level.beta) / len(trained))
 
     def _switch_to(self, kernel: Kernel) -> None:
         if self._kernel is not None and kernel.kind != self._kernel.kind:
