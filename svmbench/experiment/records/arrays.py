@@ -1,15 +1,18 @@
 """solutions.npz and boundaries.npz: compressed NumPy archives without pickles."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
 from svmbench.core.arrays import Array
+from svmbench.core.boundary import Boundary as Boundary
 from svmbench.core.problem import Solution
 from svmbench.errors import InputError
 from svmbench.files import array_digest, atomic
@@ -36,10 +39,11 @@ class SolutionWriter:
                     np.save(file, array, allow_pickle=False)
         return key
 
-    def add_archive(self, path: Path) -> None:
+    def add_archive(self, path: Path, skip: Container[str] = ()) -> None:
+        """Copy the solutions of another archive, but for those whose keys are in `skip`."""
         with ZipFile(path) as other:
             for member in other.infolist():
-                if self._is_new(member.filename):
+                if member.filename.partition(".")[0] not in skip and self._is_new(member.filename):
                     self._archive.writestr(member, other.read(member))
 
     def _is_new(self, member: str) -> bool:
@@ -102,26 +106,6 @@ def _pack(solutions: Sequence[Solution]) -> dict[str, Array]:
     return arrays
 
 
-@dataclass(frozen=True)
-class Boundary:
-    """The reference model of split 0, in preprocessed coordinates.
-
-    `decision[i, j]` belongs to the point (`grid_x[j]`, `grid_y[i]`), as Matplotlib's `contour` expects.
-    With two classes it is f + b, positive for label 1; with more it is the predicted label.
-    """
-
-    dataset: str
-    kernel: str
-    loss: str
-    X: np.ndarray
-    labels: np.ndarray
-    support: np.ndarray
-    alpha: np.ndarray
-    grid_x: np.ndarray
-    grid_y: np.ndarray
-    decision: np.ndarray
-
-
 def write_boundaries(path: Path, boundaries: Iterable[Boundary]) -> None:
     arrays = {
         f"{index}.{field.name}": getattr(boundary, field.name)
@@ -133,7 +117,10 @@ def write_boundaries(path: Path, boundaries: Iterable[Boundary]) -> None:
 
 
 def read_boundaries(path: Path) -> list[Boundary]:
-    names = [field.name for field in fields(Boundary)]
+    """A field that an older folder lacks keeps its default."""
+    groups: dict[str, dict[str, Any]] = defaultdict(dict)
     with np.load(path) as stored:
-        groups = [[stored[f"{i}.{name}"] for name in names] for i in range(len(stored) // len(names))]
-    return [Boundary(*(array if array.ndim else array.item() for array in group)) for group in groups]
+        for key, array in stored.items():
+            index, name = key.split(".")
+            groups[index][name] = array if array.ndim else array.item()
+    return [Boundary(**group) for group in groups.values()]
