@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from svmbench.errors import InputError as InputError
     from svmbench.estimators import SVMClassifier as SVMClassifier
     from svmbench.estimators import SVMClassifierCV as SVMClassifierCV
+    from svmbench.estimators import SVMRegressor as SVMRegressor
+    from svmbench.estimators import SVMRegressorCV as SVMRegressorCV
+    from svmbench.plotting import plot_boundary as plot_boundary
     from svmbench.solvers.discovery import load_plugins as load_plugins
     from svmbench.solvers.driver import Result as Result
     from svmbench.solvers.driver import solve as solve
@@ -29,9 +32,12 @@ _HOMES = {
     "Result": "solvers.driver",
     "SVMClassifier": "estimators",
     "SVMClassifierCV": "estimators",
+    "SVMRegressor": "estimators",
+    "SVMRegressorCV": "estimators",
     "Solution": "core.problem",
     "certify": "core.certificate",
     "load_plugins": "solvers.discovery",
+    "plot_boundary": "plotting",
     "register": "solvers.registry",
     "register_kernel": "core.kernels",
     "solve": "solvers.driver",

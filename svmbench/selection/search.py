@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,14 @@ from svmbench.errors import InputError
 from svmbench.selection.fitting import FoldFitter, Prediction
 from svmbench.selection.folds import Fold
 from svmbench.selection.grids import Search
+from svmbench.selection.probabilities import Calibration, own_decisions
 from svmbench.selection.scores import balanced_accuracy, mean_and_spread, roc_auc
 from svmbench.solvers.driver import worst
 from svmbench.solvers.shared.path import FoldRows
 
 # Given the rows to train on and those held out, their features, with everything fitted on the first alone.
 Preprocess = Callable[[Array, Array], tuple[Matrix, Matrix]]
+_Setting = tuple[Kernel, float | None, float]  # with epsilon and C
 
 _TIE = 1e-12  # the same fold scores, added up in another order
 _CLEAR = 3.0  # standard errors; the best of a hundred candidates often leads by two on pure noise
@@ -81,7 +83,7 @@ class Selection:
     seconds: float
     measure: str  # the score that decided, and that the candidates hold
     balanced: bool  # the candidates were fitted with balanced class weights, and the chosen model must be too
-    held_out: Array  # the rows of the candidates' `folds`, one fold after another
+    calibration: Calibration | None  # for the chosen candidate, if it was asked for
 
 
 def cross_validate(
@@ -93,11 +95,11 @@ def cross_validate(
     weights: Array | None = None,
     class_weights: Array | None = None,
     *,
-    keep_decisions: bool = False,
+    calibrate: bool = False,
     progress: Callable[[str], None] | None = None,
     map_folds: Callable[..., Iterable[Any]] = map,
 ) -> Selection:
-    """With `preprocess`, each fold has its own features, `X` is not used, and `map_folds` may share out the folds.
+    """With `preprocess`, each fold has its own features and `X` is not used. `map_folds` may share out the work.
 
     `weights` count as copies of a row, in fitting and in scoring. `class_weights`, also one for each row,
     count only in fitting.
@@ -112,25 +114,34 @@ def cross_validate(
     if not search.regression:
         class_members(labels, rows.weights * rows.class_weights)  # refuses one class, and too many
     folds = _scorable(folds, rows, search)
-    held_out = np.concatenate([fold[1] for fold in folds])
+    held_out = rows[np.concatenate([fold[1] for fold in folds])]
 
     def run(search: Search) -> list[Candidate]:
-        score = partial(_score_folds, search, keep_decisions, progress)
-        return _joined(search, list(map_folds(score, _feature_sets(X, rows, folds, preprocess))))
+        parts = _parts(X, rows, folds, preprocess, search.kernels)
+        results = map_folds(partial(_score_part, search, calibrate, progress), parts)
+        by_setting: dict[_Setting, list[HeldOut]] = {}
+        for setting, result in chain.from_iterable(results):
+            by_setting.setdefault(setting, []).append(result)
+        return [_joined(*setting, found) for setting, found in by_setting.items()]
 
     candidates, measure, balanced = run(search), search.measure, search.balanced
     best = choose(candidates, search.rule)
-    if search.score == "auto" and not search.regression and _guesses_largest_class(best, rows[held_out]):
+    if search.score == "auto" and not search.regression and _guesses_largest_class(best, held_out):
         grids = {balanced: [_by_balanced_accuracy(candidate, rows, folds) for candidate in candidates]}
         if not balanced and (rows.class_weights == 1).all():
             grids[True] = run(replace(search, score="balanced_accuracy", balanced=True))
         rivals = {is_weighted: choose(grid, search.rule) for is_weighted, grid in grids.items()}
         is_weighted = max(rivals, key=lambda key: rivals[key].mean)
-        if _beats_chance(rivals[is_weighted], rows[held_out]):
+        if _beats_chance(rivals[is_weighted], held_out):
             best, candidates = rivals[is_weighted], grids[is_weighted]
             measure, balanced = "balanced_accuracy", is_weighted
+    calibration = None
+    if calibrate and not search.regression and not math.isnan(best.mean):
+        decisions = np.concatenate([np.asarray(fold.decisions) for fold in best.folds])
+        calibration = Calibration.fit(decisions, held_out.truth, held_out.weights)
     kept = tuple(replace(candidate, folds=()) for candidate in candidates)
-    return Selection(best, kept, on_edge(best, kept), time.perf_counter() - began, measure, balanced, held_out)
+    best = kept[candidates.index(best)]
+    return Selection(best, kept, on_edge(best, kept), time.perf_counter() - began, measure, balanced, calibration)
 
 
 def choose(candidates: Sequence[Candidate], rule: str) -> Candidate:
@@ -163,18 +174,6 @@ def on_edge(best: Candidate, candidates: Sequence[Candidate]) -> tuple[str, ...]
     return tuple(edges)
 
 
-def own_decisions(decisions: Array, trained: Array, truth: Array, n_classes: int) -> Array:
-    """From the decisions of all pairs of the `trained` classes, those of each row's true class with each other.
-
-    The later class of a pair is positive. A pair without a model has NaN.
-    """
-    pairs = np.full((n_classes, n_classes), -1)
-    first, second = (trained[places] for places in np.triu_indices(len(trained), 1))
-    pairs[first, second] = pairs[second, first] = np.arange(len(first))
-    columns = pairs[truth]
-    return np.where(columns < 0, np.nan, np.take_along_axis(decisions, columns, axis=1)).astype(np.float32)
-
-
 @dataclass(frozen=True)
 class _Rows:
     truth: Array  # classes counted from 0, or real targets
@@ -186,12 +185,13 @@ class _Rows:
 
 
 @dataclass(frozen=True)
-class _FeatureSet:
-    """One matrix of features, and the folds that share it."""
+class _Part:
+    """Kernels of one kind on one matrix of features, and the folds that share it."""
 
     X: Matrix
     rows: _Rows
     folds: Sequence[Fold]
+    kernels: Sequence[Kernel]
 
 
 class _FoldScorer:
@@ -247,49 +247,44 @@ def _scorable(folds: Sequence[Fold], rows: _Rows, search: Search) -> Sequence[Fo
     return mixed
 
 
-def _feature_sets(
-    X: Matrix | None, rows: _Rows, folds: Sequence[Fold], preprocess: Preprocess | None
-) -> Iterator[_FeatureSet]:
+def _parts(
+    X: Matrix | None, rows: _Rows, folds: Sequence[Fold], preprocess: Preprocess | None, kernels: Sequence[Kernel]
+) -> Iterator[_Part]:
+    kinds = [list(same) for _, same in groupby(dict.fromkeys(kernels), key=lambda kernel: kernel.kind)]
     if preprocess is None:
-        yield _FeatureSet(as_rows(X), rows, folds)
+        yield from (_Part(as_rows(X), rows, folds, same) for same in kinds)
         return
     for train, held_out in folds:
-        parts = preprocess(train, held_out)
-        features = as_rows(sparse.vstack(parts) if sparse.issparse(parts[0]) else np.vstack(parts))
-        places = np.arange(features.shape[0])
-        yield _FeatureSet(features, rows[np.r_[train, held_out]], [(places[: len(train)], places[len(train) :])])
+        both = preprocess(train, held_out)
+        features = as_rows(sparse.vstack(both) if sparse.issparse(both[0]) else np.vstack(both))
+        fold = np.arange(len(train)), len(train) + np.arange(len(held_out))
+        yield from (_Part(features, rows[np.r_[train, held_out]], [fold], same) for same in kinds)
 
 
-def _score_folds(
-    search: Search, keep_decisions: bool, progress: Callable[[str], None] | None, features: _FeatureSet
-) -> list[list[HeldOut]]:
-    """For each fold, every candidate's result: by kernel, then by epsilon, then by C."""
-    X, rows, kernels = features.X, features.rows, list(dict.fromkeys(search.kernels))
-    scorers = [_FoldScorer(rows, fold, search, keep_decisions) for fold in features.folds]
-    results: list[list[HeldOut]] = [[] for _ in scorers]
+def _score_part(
+    search: Search, keep_decisions: bool, progress: Callable[[str], None] | None, part: _Part
+) -> list[tuple[_Setting, HeldOut]]:
+    scorers = [_FoldScorer(part.rows, fold, search, keep_decisions) for fold in part.folds]
+    results: list[tuple[_Setting, HeldOut]] = []
     with own_threads(search.threads):
-        fitter = FoldFitter(X, search)
-        for number, kernel in enumerate(kernels, 1):
+        fitter, Cs = FoldFitter(part.X, search), search.rising_Cs
+        for number, kernel in enumerate(part.kernels, 1):
             if progress:
-                progress(f"Cross-validating kernel {number} of {len(kernels)}: {kernel.kind} {kernel.parameters}")
-            for (train, _), scorer, found in zip(features.folds, scorers, results, strict=True):
+                progress(f"Cross-validating {kernel.kind} {kernel.parameters} ({number} of {len(part.kernels)})")
+            for (train, _), scorer in zip(part.folds, scorers, strict=True):
                 is_open = isinstance(kernel.parameters.get("gamma"), str)
-                resolved = kernel.resolved(X[train], rows.weights[train]) if is_open else kernel
+                resolved = kernel.resolved(part.X[train], part.rows.weights[train]) if is_open else kernel
                 for epsilon in search.rising_epsilons:
-                    found += scorer.along_C(fitter, resolved, epsilon)
+                    settings = [(kernel, epsilon, C) for C in Cs]
+                    results += zip(settings, scorer.along_C(fitter, resolved, epsilon), strict=True)
     return results
 
 
-def _joined(search: Search, feature_sets: Sequence[list[list[HeldOut]]]) -> list[Candidate]:
-    settings = product(dict.fromkeys(search.kernels), search.rising_epsilons, search.rising_Cs)
-    by_candidate = zip(*(fold for folds in feature_sets for fold in folds), strict=True)
-    candidates = []
-    for (kernel, epsilon, C), folds in zip(settings, by_candidate, strict=True):
-        outcome, scores = worst(folds), tuple(fold.score for fold in folds)
-        shares = [fold.support_fraction for fold in folds if fold.support_fraction is not None]
-        share = sum(shares) / len(shares) if shares else None
-        candidates.append(Candidate(kernel, C, scores, outcome.status, outcome.message, epsilon, share, folds))
-    return candidates
+def _joined(kernel: Kernel, epsilon: float | None, C: float, folds: Sequence[HeldOut]) -> Candidate:
+    outcome, scores = worst(folds), tuple(fold.score for fold in folds)
+    shares = [fold.support_fraction for fold in folds if fold.support_fraction is not None]
+    share = sum(shares) / len(shares) if shares else None
+    return Candidate(kernel, C, scores, outcome.status, outcome.message, epsilon, share, tuple(folds))
 
 
 def _predictions(candidate: Candidate) -> Array:

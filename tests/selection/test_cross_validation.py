@@ -1,14 +1,19 @@
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.datasets import make_classification
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold, StratifiedKFold
-from sklearn.svm import SVC
+from scipy import stats
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.feature_selection import SelectKBest
+from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC, SVR
 
-from svmbench import Kernel, SVMClassifierCV
+from svmbench import Kernel, SVMClassifierCV, SVMRegressorCV
 from svmbench.core.memory import memory_limit
 from svmbench.selection.folds import stratified_folds
-from svmbench.selection.scores import balanced_accuracy, roc_auc
+from svmbench.selection.scores import balanced_accuracy, compare_kernels, roc_auc
 from svmbench.selection.search import Candidate, choose, on_edge
 
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
@@ -22,7 +27,10 @@ def data(classes=2, features=6, rows=300):
 
 def scores_by_setting(search):
     results = search.cv_results_
-    return {(p["C"], p.get("gamma")): s for p, s in zip(results["params"], results["mean_test_score"], strict=True)}
+    return {
+        (p["C"], p.get("gamma"), p.get("epsilon")): s
+        for p, s in zip(results["params"], results["mean_test_score"], strict=True)
+    }
 
 
 @pytest.mark.parametrize(
@@ -49,6 +57,77 @@ def test_scores_match_a_grid_search_over_libsvm(kernel, classes, features, setti
     found = SVMClassifierCV(kernel, CS, gammas, FOLDS, cv_gap=1e-5, **settings).fit(X, y)
     assert scores_by_setting(found) == pytest.approx(scores_by_setting(expected), abs=0.007)
     assert found.best_score_ == pytest.approx(expected.best_score_, abs=0.007)
+
+
+@pytest.mark.parametrize("scoring", ["neg_root_mean_squared_error", "neg_mean_absolute_error", "r2"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_regression_scores_match_a_grid_search_over_libsvm(kernel, scoring):
+    (X, z), folds = make_friedman1(200, noise=1, random_state=0), KFold(3, shuffle=True, random_state=0)
+    grid = {"C": CS, "epsilon": [0.1, 2]} | ({"gamma": [0.3]} if kernel == "rbf" else {})
+    expected = GridSearchCV(SVR(kernel=kernel, tol=1e-6), grid, cv=folds, scoring=scoring).fit(X, z)
+    found = SVMRegressorCV(kernel, CS, [0.3], folds, epsilons=[0.1, 2], scoring=scoring, cv_gap=1e-7).fit(X, z)
+    assert scores_by_setting(found) == pytest.approx(scores_by_setting(expected), abs=0.01)
+
+
+def rare_positives(shift, rows=1500, seed=0):
+    random = np.random.default_rng(seed)
+    y = random.random(rows) < 0.03
+    return random.normal(size=(rows, 4)) + shift * y[:, None] * [1, 0, 0, 0], y
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_rare_class_with_signal_is_found(kernel):
+    # Two deviations apart, the best balanced accuracy is Φ(1) = 84%, and few rows are likelier positive than not.
+    (X, y), (new, truth) = rare_positives(2), rare_positives(2, 20_000, seed=1)
+    search = SVMClassifierCV(kernel, Cs=[0.01, 1, 10], gammas=[0.03, 0.3]).fit(X, y)
+    assert search.scoring_ == "balanced_accuracy"
+    assert balanced_accuracy_score(truth, search.predict(new)) > 0.78
+    by_accuracy = search.set_params(scoring="accuracy").fit(X, y)
+    assert (by_accuracy.scoring_, by_accuracy.balanced_) == ("accuracy", False)
+    assert by_accuracy.score(new, truth) > 0.96
+
+
+@pytest.mark.parametrize("shift", [0, 6])
+def test_accuracy_decides_if_a_rare_class_is_noise_or_is_easy(shift):
+    search = SVMClassifierCV(Cs=[0.01, 1, 10], gammas=[0.03, 0.3]).fit(*rare_positives(shift))
+    assert (search.scoring_, search.balanced_) == ("accuracy", False)
+
+
+def test_a_transformer_is_fitted_inside_each_fold():
+    X, y = np.random.default_rng(0).normal(size=(100, 3000)), np.arange(100) % 2
+    leaky = SVMClassifierCV("linear", [1]).fit(SelectKBest(k=20).fit_transform(X, y), y)
+    honest = SVMClassifierCV("linear", [1], transformer=SelectKBest(k=20)).fit(X, y)
+    assert leaky.best_score_ > 0.75
+    assert honest.best_score_ < 0.65
+    assert honest.predict(X).tolist() == leaky.predict(honest.transformer_.transform(X)).tolist()
+
+
+def test_a_transformer_may_take_a_table_with_text():
+    table = pd.DataFrame({"colour": ["red", "blue", "green"] * 20, "noise": np.arange(60)})
+    transformer = make_column_transformer((OneHotEncoder(), ["colour"]))
+    search = SVMClassifierCV(Cs=[10], transformer=transformer).fit(table, table["colour"] == "red")
+    assert search.predict(table[:3]).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(("shares", "slack"), [([0.5, 0.5], 1.05), ([0.85, 0.15], 1.08), ([0.4, 0.3, 0.2, 0.1], 1.08)])
+def test_probabilities_are_near_the_true_ones_and_agree_with_the_class(shares, slack):
+    random = np.random.default_rng(0)
+    y, centres = random.choice(len(shares), 11_000, p=shares), 1.5 * np.eye(len(shares))
+    X = random.normal(size=(len(y), len(shares))) + centres[y]
+    true = shares * np.exp(X @ centres)
+    search = SVMClassifierCV("linear", Cs=[0.1, 1]).fit(X[:1000], y[:1000])
+    found = search.predict_proba(X)
+    assert found.sum(axis=1) == pytest.approx(1)
+    assert found.argmax(axis=1).tolist() == search.predict(X).tolist()
+    assert log_loss(y, found) < slack * log_loss(y, true / true.sum(axis=1, keepdims=True))
+
+
+def test_the_paired_test_is_students_with_a_wider_variance():
+    first, second = np.random.default_rng(0).normal([[0.9], [0.85]], 0.02, (2, 5))
+    (found,) = compare_kernels({"linear": second, "rbf": first}, test_share=0.2)
+    t = stats.ttest_rel(first, second).statistic / np.sqrt(1 + 5 * 0.2 / 0.8)
+    assert (found.best, found.p) == ("rbf", pytest.approx(2 * stats.t.sf(t, 4)))
+    assert not compare_kernels({"a": [0.97] * 3, "b": [0.94] * 3}, 0.25, resolution=0.03)[0].is_clear
 
 
 def test_it_works_when_the_kernel_matrix_does_not_fit():
