@@ -40,8 +40,10 @@ def report(
 
 @commands.command()
 def compare(
-    before: Annotated[Path, typer.Argument(help="The results folder to compare with.")],
-    after: Annotated[Path, typer.Argument(help="The newer results folder.")],
+    before: Annotated[
+        Path, typer.Argument(help="The older results folder. Alone, it is compared with its previous run.")
+    ],
+    after: Annotated[Path | None, typer.Argument(help="The newer results folder.")] = None,
     fail_on: Annotated[
         list[Failing] | None, typer.Option(help="Exit with status 1 on such a change; may be repeated.")
     ] = None,

@@ -6,11 +6,11 @@ from svmbench.config.sections import ReportSettings
 from svmbench.report import folder
 from svmbench.report.export import write_tables
 from svmbench.report.figures.drawing import drawing
-from svmbench.report.page import render_page
+from svmbench.report.page import write_pages
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
 from svmbench.report.summary import markdown_summary
-from svmbench.report.tables import all_tables
+from svmbench.report.tables import Tables
 
 
 def build_report(
@@ -25,11 +25,12 @@ def build_report(
     """
     study, output = Study.open(results, settings), Path(output)
     rankings = Rankings.of(study)
-    with folder.staging() as stage:
+    with folder.staging(output) as stage:
         with drawing(study, rankings, stage, workers) as drawn:
-            tables = all_tables(study, rankings)
-            write_tables(study, tables, stage / "tables")
+            tables = Tables.of(study, rankings)
+            write_tables(study, tables.files, stage / "tables")
             pictures = list(drawn)
-        summary = markdown_summary(study, rankings, [path for picture in pictures for path in picture.files])
-        (stage / "summary.md").write_text(summary, encoding="utf-8")
-        return folder.publish(stage, output, render_page(study, rankings, tables, pictures))
+        summary = markdown_summary(study, rankings, tables, [path for picture in pictures for path in picture.files])
+        (stage / folder.SUMMARY).write_text(summary, encoding="utf-8")
+        write_pages(study, rankings, tables, pictures, stage)
+        return folder.publish(stage, output)

@@ -12,18 +12,24 @@ import pandas as pd
 
 from svmbench.config.sections import ReportSettings
 from svmbench.errors import InputError
+from svmbench.experiment.ownership import PREVIOUS
 from svmbench.experiment.records import PROBLEM, to_frame, write_csv
-from svmbench.experiment.records.rows import FAILURES
+from svmbench.experiment.records.manifest import Manifest
+from svmbench.experiment.records.rows import FAILURES, PARAMETERS
 from svmbench.report import statistics
-from svmbench.report.export import Table, paragraph, printable, text_table
+from svmbench.report.export import Table, paragraph, text_table
 from svmbench.report.formatting import duration, interval, listed, number, ratio, scientific, shortened
-from svmbench.report.study import PARAMETERS, Study
-from svmbench.text import counted
+from svmbench.report.study import Study
+from svmbench.text import counted, printable
 
 Kind = Literal["wrong", "missing", "slower", "faster", "fixed", "new"]
 
 RUN = [*PROBLEM, "solver", "target_gap"]
 GROUP = [name for name in RUN if name != "split"]
+_COMPARED = [
+    *("status", "cause", "message", "cut_off", "disturbed", "time_limit", "seconds", "seconds_low", "seconds_high"),
+    *("primal", "dual", "n_train", "n_features", *PARAMETERS),
+]
 ANSWERS = ("solved", "infeasible")
 # Another BLAS changes the last digits of the preprocessed data, and so of gamma and the objectives.
 ROUNDING = 1e-7
@@ -61,20 +67,29 @@ class Comparison:
     threshold: float
     changes: list[Change]
     trends: list[Trend]
+    uncertain: int  # runs solved both times whose times are not compared, as one is a bound or was disturbed
 
     @classmethod
-    def of(cls, before: Path, after: Path, threshold: float) -> "Comparison":
+    def of(cls, before: Path, after: Path | None, threshold: float) -> "Comparison":
+        """With one folder, its previous run is compared with its latest."""
         if not 1 <= threshold < math.inf:
             raise InputError(f"The threshold is a ratio of times, so it must be 1 or more, not {threshold:g}.")
+        if after is None:
+            Manifest.read(before)
+            before, after = before / PREVIOUS, before
+            if not before.is_dir():
+                raise InputError(f"{after} has no previous run to compare with. Run it again, or name two folders.")
         # A solver that a report hides is still compared.
         old, new = (Study.open(folder, ReportSettings()) for folder in (before, after))
         pairs = _taken(old).merge(_taken(new), "outer", on=RUN, suffixes=("_old", "_new"))
         verdicts = [_judge(pair, threshold) for pair in pairs.to_dict("records")]
         pairs = pairs.assign(kind=[kind for kind, _ in verdicts], detail=[detail for _, detail in verdicts])
         timed = pairs[(pairs["kind"] == "") & (pairs["status_old"] == "solved") & (pairs["status_new"] == "solved")]
+        uncertain = timed["uncertain_old"].astype(bool) | timed["uncertain_new"].astype(bool)
+        timed = timed[~uncertain]
         trends = [_trend(solver, own) for solver, own in timed.groupby("solver")]
         changes = [*_drifts(trends, threshold), *_outcome_changes(pairs), *_time_changes(timed, threshold)]
-        return cls(old, new, threshold, changes, trends)
+        return cls(old, new, threshold, changes, trends, int(uncertain.sum()))
 
     def write(self, path: Path) -> None:
         ids = {"experiment_id_before": self.before.id, "experiment_id_after": self.after.id}
@@ -86,7 +101,9 @@ def _taken(study: Study) -> pd.DataFrame:
     weights = study.manifest.config.get("class_weight")
     marks = {name: f"{d.hash} {d.splits_hash} {weights}" for name, d in study.manifest.datasets.items()}
     runs = study.runs[study.runs["status"] != "unsupported"]
-    return runs.assign(data=runs["dataset"].map(marks))
+    return runs[[*RUN, *_COMPARED]].assign(
+        data=runs["dataset"].map(marks) + runs["task"], uncertain=runs["seconds_is_bound"] | runs["disturbed"]
+    )
 
 
 def _judge(pair: dict, threshold: float) -> tuple[Kind | Literal[""], str]:
@@ -102,7 +119,8 @@ def _judge(pair: dict, threshold: float) -> tuple[Kind | Literal[""], str]:
         if _ran_out_of_time(pair, "new"):
             # A fit that was already near the limit may cross it by chance.
             had_time = threshold * np.fmax(pair["seconds_old"], pair["seconds_high_old"]) < pair["time_limit_new"]
-            return ("slower", "now runs out of time") if had_time else ("", "")
+            # The same goes for one that other load slowed down.
+            return ("slower", "now runs out of time") if had_time and not pair["disturbed_new"] else ("", "")
         return "wrong", f"was {old}, now {new}: {pair['message_new']}"
     if new == "error" != old:
         return "wrong", f"was {old}, now error: {pair['message_new']}"
@@ -118,13 +136,13 @@ def _judge(pair: dict, threshold: float) -> tuple[Kind | Literal[""], str]:
 
 
 def _ran_out_of_time(pair: dict, side: str) -> bool:
-    status = pair[f"status_{side}"]
-    return status == "timeout" or (status == "inaccurate" and pair[f"cut_off_{side}"])
+    status, cut_off = pair[f"status_{side}"], pair[f"cut_off_{side}"] or pair[f"cause_{side}"] in ("time", "search")
+    return status == "timeout" or (status == "inaccurate" and cut_off)
 
 
 def _other_problem(pair: dict) -> str:
     if pair["data_old"] != pair["data_new"]:
-        return "the data, splits or class weights differ"
+        return "the data, task, splits or class weights differ"
     for name in [*PARAMETERS, "n_train", "n_features"]:
         old, new = pair[f"{name}_old"], pair[f"{name}_new"]
         # A parameter is also absent where selection failed, which the run's status tells.
@@ -201,6 +219,11 @@ def describe(comparison: Comparison) -> str:
         f"Before: {_name(comparison.before)}\nAfter:  {_name(comparison.after)}",
         *map(paragraph, _warnings(comparison.before, comparison.after)),
         _trends(comparison),
+        paragraph(
+            f"The times of {counted(comparison.uncertain, 'run')} are not compared, because in one folder or both "
+            "they are only upper bounds, or were disturbed by other load."
+        )
+        * bool(comparison.uncertain),
         *(_section(kind, changes) for kind, changes in by_kind.items() if changes),
         f"Changes: {listed(counts)}." if counts else f"No change beyond noise ({comparison.threshold:g}×).",
     ]

@@ -1,18 +1,25 @@
 """Plain sentences about the results. Each is computed, and claims no more than the numbers show."""
 
 from collections import Counter
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from svmbench.experiment.records.rows import FAILURES
 from svmbench.report import statistics
 from svmbench.report.formatting import interval, listed, number, ratio, scientific, significant
 from svmbench.report.ranking import Ranking, Rankings, Standing
 from svmbench.report.study import Study
+from svmbench.selection.scores import compare_kernels
 from svmbench.text import counted
 
-SLACK_PENALTY = "C is the slack penalty, which some texts call γ; gamma here is always the kernel's parameter."
+SLACK_PENALTY = "C is the slack penalty, and gamma the kernel's parameter."
 ONE_SPLIT = "All values are from one split, so no spread is shown."
+# A call from Python costs a few tenths of a millisecond before any algorithm starts.
+SHORT_SECONDS = 2e-3
 
 
 def scope(study: Study) -> str:
@@ -28,36 +35,36 @@ def scope(study: Study) -> str:
     return f"{', '.join(sizes)}: {counted(len(study.runs), 'run')}"
 
 
-def headlines(study: Study, rankings: Rankings) -> list[str]:
-    return [*verdicts(rankings), *filter(None, [_agreement(study), failures(study)])]
+def own_solvers(study: Study) -> str:
+    own = [solver for solver in study.solvers if study.manifest.solvers[solver].origin == "svmbench"]
+    return f"{listed(own)} {'is' if len(own) == 1 else 'are'} svmbench's own." if own else ""
 
 
-def verdicts(rankings: Rankings) -> list[str]:
-    """For each ranking and loss, the verdict at its tightest target and what the other targets add."""
-    sentences = []
-    for _, group in groupby(rankings.brief, key=lambda ranking: (ranking.criterion, ranking.loss)):
-        *looser, tightest = group
-        parts = [_verdict(tightest), _other_targets(looser, tightest), _faster_unranked(tightest)]
-        sentences.append(" ".join(filter(None, parts)))
-    return sentences
+def verdicts(study: Study, rankings: Rankings) -> list[str]:
+    """A paragraph for each ranking at the tightest target."""
+    tightest = [ranking for ranking in rankings.brief if ranking.target == study.targets[-1]]
+    return [" ".join(verdict(ranking, rankings)) for ranking in tightest]
 
 
-def _verdict(ranking: Ranking) -> str:
+def verdict(ranking: Ranking, rankings: Rankings) -> list[str]:
+    """Who is first, then by how much and how surely, then what qualifies that."""
     opening, leader = f"At {ranking.title},", ranking.leader
     if not ranking.problems:
-        return f"{opening} there is no problem to rank solvers on."
+        return [f"{opening} there is no problem to rank solvers on. {left_out(ranking)}".strip()]
     if leader is None:
-        finishers = [f"{s.solver} {_solves(s)}" for s in ranking.standings if s.solved]
-        if finishers:
-            return f"{opening} no solver can be ranked; {listed(finishers)}."
-        return f"{opening} no solver solved any of the {counted(ranking.problems, 'problem')}."
+        if finishers := [f"{s.solver} {_solves(s)}" for s in ranking.standings if s.solved]:
+            return [f"{opening} no solver can be ranked on all problems; {listed(finishers)}."]
+        return [f"{opening} no solver solved any of the {counted(ranking.problems, 'problem')}."]
     rivals = [standing for standing in ranking.contenders[1:] if standing.solved]
     if rivals:
-        lead = f"{opening} {leader.solver} ranks first and {_solves(leader)}."
-        return f"{lead} {_lead_over(ranking, leader, rivals[0])}"
-    if len(ranking.contenders) > 1:
-        return f"{opening} {leader.solver} {_solves(leader)}, and no other ranked solver solves any."
-    return f"{opening} {leader.solver} {_solves(leader)}; there is no other solver to rank it against."
+        place = "shares first place" if rivals[0].rank == 1 else "ranks first"
+        lead = [f"{opening} {leader.solver} {place} and {_solves(leader)}.", *_lead_over(ranking, leader, rivals)]
+    elif len(ranking.contenders) > 1:
+        lead = [f"{opening} {leader.solver} {_solves(leader)}, and no other ranked solver solves any."]
+    else:
+        lead = [f"{opening} {leader.solver} {_solves(leader)}; there is no other solver to rank it against."]
+    qualifications = [_unranked_ahead(ranking, leader), _other_targets(ranking, rankings), _short_fits(ranking, rivals)]
+    return [*lead, *filter(None, qualifications)]
 
 
 def _solves(standing: Standing) -> str:
@@ -67,55 +74,188 @@ def _solves(standing: Standing) -> str:
     return few.get(standing.taken, f"solves all {standing.taken:,} problems")
 
 
-def _lead_over(ranking: Ranking, leader: Standing, rival: Standing) -> str:
-    charged = ranking.charged
-    behind = int((charged[rival.solver] > charged[leader.solver]).sum())
-    counting = "" if rival.solved == leader.solved == ranking.problems else " with failures charged"
-    sentence = (
-        f"Next is {rival.solver}, which takes {ratio(rival.relative)} as long{counting} "
-        f"and is behind on {'every problem' if behind == ranking.problems else counted(behind, 'problem')}."
-    )
-    if not rival.has_interval and rival.relative < statistics.TIME_RESOLUTION:
-        return f"{sentence} That is too close to call."
+def _compared(rival: Standing, ranking: Ranking) -> str:
+    if not rival.shared:
+        return f"{_solves(rival)}, none of which the first solves"
+    limit = ("", "at most ", "at least ", "roughly ")[rival.bound + 2 * rival.leader_bound]
+    where = "" if rival.shared == ranking.problems else f" on the {rival.shared:,} that both solve"
+    return f"{_solves(rival)} and takes {limit}{ratio(rival.relative)} as long{where}"
+
+
+def _lead_over(ranking: Ranking, leader: Standing, rivals: list[Standing]) -> Iterator[str]:
+    second = rivals[0]
+    yield f"Next is {second.solver}, which {_compared(second, ranking)}."
+    if second.shared:
+        yield _certainty(ranking, leader, second)
+    # A solver that is placed lower for its failures may still be the one to beat for speed.
+    closest = min(rivals, key=lambda rival: rival.relative if rival.shared else np.inf)
+    if closest is not second and closest.solved < second.solved:
+        yield f"{closest.solver} {_compared(closest, ranking)}."
+
+
+def _certainty(ranking: Ranking, leader: Standing, rival: Standing) -> str:
+    """How sure the difference in time is. It is never put more strongly than the test of all pairs allows."""
+    faster = leader if rival.relative >= 1 else rival
+    if rival.bound if faster is leader else rival.leader_bound:
+        return "Some of the slower one's times are only upper bounds, so they don't show which is faster."
+    noise = " Other load disturbed some of these times." if rival.disturbed or rival.leader_disturbed else ""
     if not rival.has_interval:
-        return f"{sentence} With {counted(ranking.datasets, 'dataset')}, the order may not hold on others."
-    claim = "The lead is clear" if rival.low > 1 else "The two are too close to call"
-    bounds = f"95% interval {interval(rival.low, rival.high)}× over {ranking.datasets} datasets"
-    return f"{sentence} {claim} ({bounds})."
+        if max(rival.relative, 1 / rival.relative) < statistics.TIME_RESOLUTION:
+            return f"In time, that is too close to call.{noise}"
+        datasets = len(set(ranking.times.datasets[ranking.times.solved_by(leader.solver, rival.solver)]))
+        return f"With only {counted(datasets, 'dataset')}, that may not hold on others.{noise}"
+    bounds = f"95% interval {interval(rival.low, rival.high)}"
+    if rival.low <= 1 <= rival.high:
+        return f"In time, the two are too close to call ({bounds}).{noise}"
+    if ranking.test and not ranking.test.differ(*map(ranking.contenders.index, (leader, rival))):
+        return (
+            f"{faster.solver} is faster on average ({bounds}), but the stricter test of all pairs of solvers "
+            f"can't tell the two apart.{noise}"
+        )
+    return f"{faster.solver}'s lead in time holds across the datasets ({bounds}).{noise}"
 
 
-def _other_targets(looser: list[Ranking], tightest: Ranking) -> str:
-    leaders = {scientific(ranking.target): ranking.leader.solver for ranking in looser if ranking.leader}
-    if not leaders or len(tightest.contenders) < 2:
+def _other_targets(ranking: Ranking, rankings: Rankings) -> str:
+    kind = (ranking.criterion, ranking.task, ranking.loss)
+    others = (r for r in rankings.brief if (r.criterion, r.task, r.loss) == kind and r is not ranking)
+    leaders = {scientific(other.target): other.leader.solver for other in others if other.leader}
+    if not leaders or not ranking.leader or len(ranking.contenders) < 2:
         return ""
-    if tightest.leader and set(leaders.values()) == {tightest.leader.solver}:
-        return f"{tightest.leader.solver} is also first at {listed(leaders)}."
+    if set(leaders.values()) == {ranking.leader.solver}:
+        return f"{ranking.leader.solver} is also first at {listed(leaders)}."
     return f"First place goes to {listed(f'{solver} at {target}' for target, solver in leaders.items())}."
 
 
-def _faster_unranked(ranking: Ranking) -> str:
-    faster = [
-        f"{standing.solver} ({ratio(standing.relative)}; {why_set_apart(standing, ranking)})"
-        for standing in ranking.set_apart
-        if standing.relative < 1
-    ]
-    return f"Not ranked, but faster than the first: {listed(faster)}." if faster else ""
+def _unranked_ahead(ranking: Ranking, leader: Standing) -> str:
+    return " ".join(
+        f"{s.solver} has no rank, as it {why_set_apart(s, ranking)}, but {_compared(s, ranking)}."
+        for s in ranking.set_apart
+        if s.solved > leader.solved or (s.relative < 1 and not s.leader_bound)
+    )
 
 
-def _agreement(study: Study) -> str:
-    """How far accuracy depends on the solver, once the problem is solved."""
-    runs, target = study.runs, study.targets[-1]
-    solved = runs[(runs["target_gap"] == target) & (runs["status"] == "solved")]
-    groups = solved.groupby(["dataset", "setting", "split"])["accuracy"].agg(["min", "max", "count"])
-    shared = groups[groups["count"] > 1]
-    if shared.empty:
+def _short_fits(ranking: Ranking, rivals: list[Standing]) -> str:
+    if not rivals:
         return ""
-    opening, widths = f"Solvers that reach {scientific(target)}", shared["max"] - shared["min"]
-    if not widths.any():
-        return f"{opening} have the same test accuracy on every problem."
+    short = int((ranking.seconds[[s.solver for s in ranking.contenders]].min(axis="columns") < SHORT_SECONDS).sum())
+    if 4 * short < ranking.problems:
+        return ""
     return (
-        f"{opening} differ in test accuracy on {(widths > 0).sum():,} of {counted(len(widths), 'problem')}, "
-        f"by at most {significant(100 * widths.max(), 2)} percentage points."
+        f"On {short:,} of {counted(ranking.problems, 'problem')} the fastest fit takes under "
+        f"{number(1000 * SHORT_SECONDS)} ms, which is too short to tell algorithms apart from the cost of a call."
+    )
+
+
+def why_set_apart(standing: Standing, ranking: Ranking) -> str:
+    if standing.taken < ranking.problems:
+        return f"supports only {standing.taken:,} of the {counted(ranking.problems, 'problem')}"
+    return "picks among other solvers"
+
+
+def left_out(ranking: Ranking) -> str:
+    reasons = [
+        f"{counted(count, 'problem')} {reason}"
+        for count, reason in [
+            (ranking.trivial, "where the constant model f = 0 already meets the target"),
+            (ranking.infeasible, "with no hard-margin solution"),
+        ]
+        if count
+    ]
+    return f"The ranking at {ranking.title} leaves out {listed(reasons)}." if reasons else ""
+
+
+def untested(ranking: Ranking) -> str:
+    """What stands in place of a critical-difference diagram that can't be drawn."""
+    count = len(ranking.contenders)
+    if ranking.test or count < 2 or not ranking.leader:
+        return ""
+    intervals = any(standing.has_interval for standing in ranking.standings)
+    return (
+        ("The intervals compare each solver with the first. " if intervals else "")
+        + f"A test of all pairs of {count} solvers at once needs {statistics.datasets_needed(count)} datasets, and "
+        f"the ranking at {ranking.title} has {ranking.datasets}, so no such test was made."
+    )
+
+
+def nearly_certified(ranking: Ranking, rankings: Rankings) -> str:
+    """Solvers whose model is good before their dual point can prove it lose most by a certified gap."""
+    place = (ranking.task, ranking.loss, ranking.target)
+    other = next(r for r in rankings.by_suboptimality if (r.task, r.loss, r.target) == place)
+    solved = {standing.solver: standing.solved for standing in ranking.standings}
+    more = [f"{s.solver} ({s.solved_text})" for s in other.standings if s.solved > solved.get(s.solver, s.solved)]
+    if not more:
+        return ""
+    return f"If a model only has to be that near the optimum, without proof, more is solved by {listed(more)}."
+
+
+def agreement(study: Study, target: float) -> str:
+    """How far the model depends on the solver, once the problem is solved."""
+    widths = study.differences(target)
+    if widths.empty:
+        return ""
+    names = {"classification": "test accuracy", "regression": "test R²"}
+    parts = [_apart(names[task], own["score"]) for task, own in widths.groupby("task")]
+    parts.append(_apart("share of support vectors", widths["sparsity"]))
+    sentence = f"Solvers that reach gap {scientific(target)} on the same problem {listed(filter(None, parts))}."
+    if ambiguous := int(widths["alpha_not_unique"].sum()):
+        sentence += (
+            f" On {counted(ambiguous, 'problem')} the optimal α is not unique, so exact solvers can have different "
+            "support vectors; the number of margin rows is the same for all."
+        )
+    return sentence
+
+
+def _apart(measure: str, widths: pd.Series) -> str:
+    if widths.isna().all():
+        return ""
+    if not widths.max():
+        return f"have the same {measure}"
+    return f"differ in {measure} by at most {number(float(significant(100 * widths.max(), 2).replace(',', '')))} points"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The kernel and loss that suit a dataset."""
+
+    model: Any  # a row of `Study.models`
+    by_test_score: bool  # cross-validation had no comparable scores to choose by
+    difference: str  # whether the kernels really differ
+
+
+def choices(study: Study) -> list[Choice]:
+    """For each dataset that has a model with test scores."""
+    scored = study.models.dropna(subset=["accuracy_mean", "rmse_mean"], how="all")
+    return [_choice(study, dataset, models) for dataset, models in scored.groupby("dataset", sort=False)]
+
+
+def _choice(study: Study, dataset: str, models: pd.DataFrame) -> Choice:
+    problems, runs = (
+        frame[(frame["dataset"] == dataset) & frame["setting"].isin(models["setting"])]
+        for frame in (study.problems, study.best_runs)
+    )
+    if study.task_of[dataset] == "regression":
+        runs = runs.assign(score=-runs["rmse"])
+    else:
+        balanced = (problems["measure"] == "balanced_accuracy").any()
+        runs = runs.assign(score=runs["balanced_accuracy" if balanced else "accuracy"])
+    comparable = problems["score"].notna().all() and (problems.groupby("split")["measure"].nunique() == 1).all()
+    best = (problems if comparable else runs).groupby("setting", sort=False)["score"].mean().idxmax()
+    model = next(models[models["setting"] == best].itertuples())
+    return Choice(model, len(models) > 1 and not comparable, _kernel_difference(runs))
+
+
+def _kernel_difference(runs: pd.DataFrame) -> str:
+    scores = runs.pivot(index="split", columns="setting", values="score").dropna()
+    if scores.shape[1] < 2 or scores.empty:
+        return ""
+    n_train, n_test = runs[["n_train", "n_test"]].mean()
+    one_row = 0 if (runs["task"] == "regression").any() else 1 / n_test
+    differences = compare_kernels(dict(scores.items()), n_test / (n_train + n_test), one_row)
+    beaten = [difference.other for difference in differences if difference.is_clear]
+    return (
+        f"{differences[0].best} beats {listed(beaten)}"
+        if beaten
+        else f"can't tell from {counted(len(scores), 'split')}"
     )
 
 
@@ -154,12 +294,32 @@ def hardware_warning(study: Study) -> str:
 
 def caveats(study: Study) -> list[str]:
     """What a reader must know before quoting the results, apart from the hardware."""
-    return [*filter(None, [_grid_edge(study), _infeasible(study), _without_dual(study), _hidden(study)])]
+    sentences = (_uncertain_times, _one_class, _grid_edge, _infeasible, _without_dual, _hidden)
+    return [*filter(None, (sentence(study) for sentence in sentences))]
+
+
+def _uncertain_times(study: Study) -> str:
+    solved = study.runs[study.runs["status"] == "solved"]
+    kinds = {"seconds_is_bound": "could only be bounded from above", "disturbed": "may be too long, from other load"}
+    parts = [f"{solved[column].sum():,} {words}" for column, words in kinds.items() if solved[column].any()]
+    return f"Of the {counted(len(solved), 'time')} measured, {listed(parts)}." if parts else ""
+
+
+def _one_class(study: Study) -> str:
+    runs = study.best_runs
+    two_classes = runs["dataset"].isin([name for name, s in study.summaries.items() if len(s.class_counts) == 2])
+    single = (runs["baseline_accuracy"] == 1) | ((runs["baseline_accuracy"] == 0) & two_classes)
+    if not single.any():
+        return ""
+    return (
+        f"The test rows of {listed(runs.loc[single, 'dataset'].unique())} hold only one class, so the accuracy "
+        "there is just that class's recall."
+    )
 
 
 def _grid_edge(study: Study) -> str:
     edge = study.problems[study.problems["on_edge"] != ""]
-    if edge.empty:
+    if edge.empty or study.settings.lesson:
         return ""
     return (
         f"On {len(edge):,} of {counted(len(study.problems), 'problem')}, the cross-validated choice is on "
@@ -176,7 +336,10 @@ def _infeasible(study: Study) -> str:
 def _without_dual(study: Study) -> str:
     if not (solvers := study.solvers_without_dual):
         return ""
-    return f"Ranked by suboptimality only, for want of a dual point to certify a gap: {listed(solvers)}."
+    return (
+        f"A gap can't be certified without dual variables, so {listed(solvers)} can be ranked only by "
+        "suboptimality, the distance from a tightly solved reference."
+    )
 
 
 def _hidden(study: Study) -> str:
@@ -184,50 +347,17 @@ def _hidden(study: Study) -> str:
     return f"Measured, but left out of this report by its settings: {listed(hidden)}." if hidden else ""
 
 
-def why_set_apart(standing: Standing, ranking: Ranking) -> str:
-    if standing.eligible:
-        return ""
-    if standing.taken < ranking.problems:
-        return f"takes {standing.taken:,} of {counted(ranking.problems, 'problem')}"
-    return "picks among solvers"
-
-
-def left_out(ranking: Ranking) -> str:
-    reasons = [
-        f"{counted(count, 'problem')} {reason}"
-        for count, reason in [
-            (ranking.trivial, "where f = 0 meets the target"),
-            (ranking.infeasible, "with no hard-margin solution"),
-        ]
-        if count
-    ]
-    return f"Left out: {listed(reasons)}." if reasons else ""
-
-
-def untested(rankings: list[Ranking]) -> list[str]:
-    """What stands in place of the critical-difference diagrams that can't be drawn."""
+def data_notes(study: Study, dataset: str) -> list[str]:
+    """What was done to a dataset's rows and columns, such as copies kept together and IDs left out."""
+    summary = study.summaries[dataset]
     reasons: dict[str, list[str]] = {}
-    for ranking in rankings:
-        if not ranking.test:
-            reasons.setdefault(_why_untested(ranking), []).append(ranking.title)
+    for column in summary.dropped:
+        reasons.setdefault(column.reason.rstrip("."), []).append(column.name)
     return [
-        "There is no critical-difference diagram"
-        f"{'' if len(titles) == len(rankings) else ' at ' + listed(titles)}: {reason}."
-        for reason, titles in reasons.items()
+        *(f"Left out {listed(names)}: {reason}." for reason, names in reasons.items()),
+        *(note for note in summary.notes if not note.startswith("Read as ")),
+        *study.manifest.datasets[dataset].notes,
     ]
-
-
-def _why_untested(ranking: Ranking) -> str:
-    count = len(ranking.contenders)
-    if count < 2:
-        return "it needs two ranked solvers"
-    if not ranking.leader:
-        return "no ranked solver solved any problem"
-    return (
-        f"with {count} ranked solvers, Wilcoxon's test with Holm's correction needs at least "
-        f"{statistics.datasets_needed(count)} datasets to tell any two apart at the {statistics.LEVEL:.0%} "
-        f"level, and this ranking has {ranking.datasets}"
-    )
 
 
 def allowance(study: Study) -> str:

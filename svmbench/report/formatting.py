@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import ROUND_CEILING, Context
 from functools import wraps
 
 from svmbench.files import digest, slug
@@ -9,6 +10,24 @@ from svmbench.text import printable
 
 MISSING = "–"
 NAMES_LISTED = 6
+
+MISSED, AT_MOST, AT_LEAST, ROUGHLY, DISTURBED, NOT_UNIQUE = "†", "≤", "≥", "≈", "*", "‡"
+MARKS = {
+    MISSED: "The solver missed the target on at least one split; the value is that of the model it returned.",
+    AT_MOST: "The tolerance search could only bound a time from above.",
+    AT_LEAST: "A time of the solver compared with is only an upper bound.",
+    ROUGHLY: "Times of both solvers are only upper bounds.",
+    DISTURBED: "Other load on the machine lengthened a time.",
+    NOT_UNIQUE: "The optimal α is not unique, so exact solvers can have different support vectors for the same model.",
+}
+_STATUS_WORDS = {"inaccurate": "missed target", "memory": "out of memory"}
+CAUSE_WORDS = {
+    "time": "time limit",
+    "search": "search budget",
+    "memory": "memory limit",
+    "cap": "its own cap",
+    "no progress": "no progress",
+}
 
 Format = Callable[[float], str]
 
@@ -37,6 +56,12 @@ def scientific(value: float) -> str:
         return f"{value:g}"
     mantissa, _, exponent = f"{value:.1e}".partition("e")
     return f"{mantissa.removesuffix('.0')}e{int(exponent)}"
+
+
+@_dash_if_missing
+def gap_reached(gap: float) -> str:
+    """Rounded up, so that a near miss never reads as its target."""
+    return scientific(float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(float(gap)))))
 
 
 @_dash_if_missing
@@ -74,7 +99,7 @@ def exponent(value: float) -> str:
 
 
 def interval(low: float, high: float) -> str:
-    return MISSING if math.isnan(low) else f"{_factor(low)}–{_factor(high)}"
+    return MISSING if math.isnan(low) else f"{_factor(low)}–{_factor(high)}×"
 
 
 def _factor(value: float) -> str:
@@ -90,16 +115,31 @@ def mean_and_deviation(mean: float, deviation: float, decimals: int | None = Non
     return f"{mean:,.{places}f}" + ("" if math.isnan(deviation) else f" ± {deviation:,.{places}f}")
 
 
+def timed(text: str, bound: bool, disturbed: bool) -> str:
+    """A time with the marks that say how far it can be trusted."""
+    return text if text == MISSING else f"{AT_MOST} " * bool(bound) + text + DISTURBED * bool(disturbed)
+
+
+def status_words(status: str) -> str:
+    return _STATUS_WORDS.get(status, status)
+
+
+def target_name(target: float) -> str:
+    """A target gap as part of a file name, with every digit that it has: 1e-6, 2_5e-3."""
+    mantissa, _, power = f"{target:.9e}".partition("e")
+    return f"{mantissa.rstrip('0').rstrip('.').replace('.', '_')}e{int(power)}"
+
+
 def parameters(values: Mapping[str, float]) -> str:
     return ", ".join(f"{name} = {number(value)}" for name, value in values.items() if not math.isnan(value))
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], conjunction: str = "and") -> str:
     """'a, b and c'; a long list ends in 'and 7 more'."""
     items = list(names)
     if len(items) > NAMES_LISTED + 1:
         items = [*items[:NAMES_LISTED], f"{len(items) - NAMES_LISTED} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def shortened(name: str, length: int) -> str:

@@ -1,8 +1,10 @@
 """index.html: one file that holds its own styles, script, figures and data."""
 
 import base64
+import zlib
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,18 +14,91 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from svmbench.report import findings, formatting, statistics
-from svmbench.report.export import Best, Table
+from svmbench.audit.methods import bibliography, methods_paragraph
+from svmbench.report import findings, folder, formatting, statistics
+from svmbench.report.export import Best
 from svmbench.report.figures.canvas import Canvas
 from svmbench.report.figures.drawing import Picture
-from svmbench.report.formatting import duration, number, percent, scientific
-from svmbench.report.ranking import FAILURE_FACTOR, HOW_RANKED, Rankings
+from svmbench.report.formatting import (
+    CAUSE_WORDS,
+    MISSED,
+    duration,
+    gap_reached,
+    number,
+    percent,
+    scientific,
+    status_words,
+    timed,
+)
+from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
-from svmbench.report.tables import LACKS_MODELS
-from svmbench.text import counted
+from svmbench.report.tables import Tables, column_table, message_kinds, ranking_table
+from svmbench.text import as_cell, counted
+
+# A browser won't download a file that lies beside a page on disk, so the page holds them, up to this many bytes.
+EMBEDDED_BYTES = 2_500_000
+
+_FILTERS = ("dataset", "kernel", "loss", "solver", "target_gap", "status", "cause", "kind")
+_COUNT = "{:,.0f}".format
+# The columns of the table of runs. One with no title is exported, but not shown.
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "dataset": ("Dataset", str),
+    "kernel": ("Kernel", str),
+    "solver": ("Solver", str),
+    "loss": ("Loss", str),
+    "split": ("Split", str),
+    "target_gap": ("Target", scientific),
+    "status": ("Status", status_words),
+    "cause": ("Cause", lambda cause: CAUSE_WORDS.get(cause, cause)),
+    "seconds": ("Time", duration),
+    "seconds_is_bound": ("", str),
+    "disturbed": ("", str),
+    "gap": ("Gap reached", gap_reached),
+    "suboptimality": ("Suboptimality", scientific),
+    "accuracy": ("Accuracy", percent),
+    "balanced_accuracy": ("Balanced", percent),
+    "baseline_accuracy": ("Baseline", percent),
+    "rmse": ("RMSE", number),
+    "mae": ("MAE", number),
+    "r2": ("R²", "{:.3f}".format),
+    "baseline_rmse": ("Baseline RMSE", number),
+    "support_fraction": ("Support vectors", percent),
+    "n_margin": ("Margin rows", _COUNT),
+    "margin": ("Margin", number),
+    "peak_mb": ("Peak MB", "{:,.1f}".format),
+    "C": ("C", number),
+    "gamma": ("gamma", number),
+    "epsilon": ("epsilon", number),
+    "machine": ("Machine", str),
+    "message": ("Message", str),
+    "kind": ("Message", str),  # only a filter
+}
+_OF_THE_MODEL = ("accuracy", "balanced_accuracy", "rmse", "mae", "r2", "support_fraction", "margin")
 
 
-def render_page(study: Study, rankings: Rankings, tables: dict[str, Table], pictures: list[Picture]) -> str:
+def write_pages(study: Study, rankings: Rankings, tables: Tables, pictures: list[Picture], stage: Path) -> None:
+    """The figures and tables must be in `stage` already."""
+    templates = _environment(study)
+    page = templates.get_template("index.html").render(
+        rankings=rankings,
+        tables=tables,
+        pictures=pictures,
+        columns=_run_columns(study),
+        statistics=statistics,
+        ranking_table=ranking_table,
+        column_table=column_table,
+        methods=methods_paragraph(study.results),
+        bibliography=bibliography(study.manifest),
+        embedded=_embedded(stage, [path.relative_to(stage).as_posix() for path in stage.glob("*/*")]),
+    )
+    (stage / (folder.SOLVERS_PAGE if study.settings.lesson else folder.PAGE)).write_text(page, encoding="utf-8")
+    if study.settings.lesson:
+        files = [name for picture in pictures if picture.section == "lesson" for name in picture.files]
+        lesson = templates.get_template("lesson.html").render(pictures=pictures, embedded=_embedded(stage, files))
+        (stage / folder.PAGE).write_text(lesson, encoding="utf-8")
+
+
+def _environment(study: Study) -> Environment:
     environment = Environment(
         loader=PackageLoader("svmbench.report"),
         autoescape=True,
@@ -45,16 +120,7 @@ def render_page(study: Study, rankings: Rankings, tables: dict[str, Table], pict
         colours=canvas.colours,
         outlines={solver: _outline(marker) for solver, marker in canvas.markers.items()},
     )
-    return environment.get_template("index.html").render(
-        rankings=rankings,
-        tables=tables,
-        pictures=pictures,
-        columns=run_columns(study),
-        statistics=statistics,
-        failure_factor=FAILURE_FACTOR,
-        how_ranked=HOW_RANKED,
-        lacks_models=LACKS_MODELS,
-    )
+    return environment
 
 
 def _outline(marker: str) -> str:
@@ -64,46 +130,47 @@ def _outline(marker: str) -> str:
     return " ".join(f"{x:.1f},{-y:.1f}" for x, y in corners)
 
 
-FILTERS = ("dataset", "kernel", "loss", "solver", "target_gap", "status")
-
-_COLUMNS: list[tuple[str, str, Callable[[Any], str]]] = [
-    ("dataset", "Dataset", str),
-    ("kernel", "Kernel", str),
-    ("loss", "Loss", str),
-    ("split", "Split", str),
-    ("solver", "Solver", str),
-    ("target_gap", "Target gap", scientific),
-    ("status", "Status", str),
-    ("seconds", "Time", duration),
-    ("gap", "Gap", scientific),
-    ("suboptimality", "Subopt.", scientific),
-    ("accuracy", "Accuracy", percent),
-    ("n_support", "SV", "{:,.0f}".format),
-    ("margin", "Margin", number),
-    ("peak_mb", "Peak MB", "{:,.1f}".format),
-    ("C", "C", number),
-    ("gamma", "gamma", number),
-    ("machine", "Machine", str),
-    ("message", "Message", str),
-]
+def _embedded(stage: Path, names: list[str]) -> dict[str, str]:
+    """As many of the files as fit, smallest first, deflated and in Base64."""
+    names = sorted(names, key=lambda name: ((stage / name).stat().st_size, name))
+    packed = {}
+    room = EMBEDDED_BYTES
+    for name in names:
+        content = zlib.compress((stage / name).read_bytes(), level=3)
+        if (room := room - len(content)) < 0:
+            break
+        packed[name] = base64.b64encode(content).decode()
+    return packed
 
 
-def run_columns(study: Study) -> list[dict[str, Any]]:
-    """A column's cells are in ascending order, so the script sorts by index. A missing value is −1."""
-    constant = {"loss": len(study.losses) == 1, "machine": len(study.machines) == 1}
+def _run_columns(study: Study) -> list[dict[str, Any]]:
+    """Every run as the page's script reads it. A column that would be empty or says nothing is left out."""
     runs = study.in_order(study.runs)
-    return [
-        {"key": key, "title": title, "filter": key in FILTERS} | _encode(runs[key], show)
-        for key, title, show in _COLUMNS
-        if not constant.get(key)
-    ]
+    runs = runs.assign(kind=message_kinds(runs))
+    constant = {"loss": len(study.losses) == 1, "machine": len(study.machines) == 1}
+    columns = []
+    for key, (title, show) in _COLUMNS.items():
+        numeric = pd.api.types.is_numeric_dtype(runs[key])
+        values = runs[key] if numeric else runs[key].mask(runs[key] == "")
+        if values.notna().any() and not constant.get(key):
+            about = {"key": key, "title": title, "numeric": numeric, "filter": key in _FILTERS}
+            columns.append(about | _encoded(values, show, _marks(runs, key)))
+    return columns
 
 
-def _encode(values: pd.Series, show: Callable[[Any], str]) -> dict[str, Any]:
-    numeric = pd.api.types.is_numeric_dtype(values)
-    distinct = values.dropna().unique().tolist() if numeric else [text for text in values.unique() if text]
-    distinct.sort(key=None if numeric else str.casefold)
-    # Numbers that read the same share a cell, which keeps the page small.
-    codes, cells = pd.factorize(np.array([show(value) for value in distinct], dtype=object))
-    rows = np.append(codes, -1)[pd.Index(distinct).get_indexer(values)]
-    return {"numeric": numeric, "cells": cells.tolist(), "rows": rows.tolist()}
+def _marks(runs: pd.DataFrame, key: str) -> pd.Series:
+    """For each run, the cell's marks around a place for its text."""
+    if key == "seconds":
+        return pd.Series(map(partial(timed, "{}"), runs["seconds_is_bound"], runs["disturbed"]), runs.index)
+    return (runs["status"] != "solved").map({False: "{}", True: "{}" + MISSED * (key in _OF_THE_MODEL)})
+
+
+def _encoded(values: pd.Series, show: Callable[[Any], str], marks: pd.Series) -> dict[str, list]:
+    """The distinct cells in ascending order, as read and as exported, and each row's index; −1 if it is missing."""
+    groups = values.groupby([values, marks])
+    distinct = groups.size().index.tolist()
+    return {
+        "cells": [mark.format(show(value)) for value, mark in distinct],
+        "values": [str(as_cell(value)) for value, _ in distinct],
+        "rows": groups.ngroup().fillna(-1).astype(int).tolist(),
+    }

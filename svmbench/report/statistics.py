@@ -78,7 +78,7 @@ def datasets_needed(solvers: int) -> int:
 
 @dataclass(frozen=True)
 class RankTest:
-    """Friedman's test, then Wilcoxon's on every pair. Solvers are the columns of the scores tested."""
+    """Friedman's test, then Wilcoxon's on every pair. Solvers are numbered as they were given."""
 
     mean_ranks: np.ndarray
     friedman_p: float  # NaN for two solvers, where Wilcoxon's test stands alone
@@ -103,13 +103,14 @@ class RankTest:
         return found
 
 
-def rank_test(scores: np.ndarray) -> RankTest:
-    """Tests scores with a row per dataset and a column per solver; lower is better."""
-    pairs = list(combinations(range(scores.shape[1]), 2))
-    p_values = [_wilcoxon_p(scores[:, first] - scores[:, second]) for first, second in pairs]
+def rank_test(behind: np.ndarray) -> RankTest:
+    """`behind[d, i, j]` is positive where solver i does worse than solver j on dataset d, and larger the worse."""
+    pairs = list(combinations(range(behind.shape[1]), 2))
+    p_values = [_wilcoxon_p(behind[:, first, second]) for first, second in pairs]
+    losses = np.sign(behind).sum(axis=2)
     return RankTest(
-        mean_ranks=scipy.stats.rankdata(scores, axis=1).mean(axis=0),
-        friedman_p=_friedman_p(scores),
+        mean_ranks=scipy.stats.rankdata(losses, axis=1).mean(axis=0),
+        friedman_p=_friedman_p(losses),
         adjusted_p=dict(zip(pairs, holm(p_values).tolist(), strict=True)),
     )
 
@@ -122,9 +123,14 @@ def _friedman_p(scores: np.ndarray) -> float:
 
 
 def _wilcoxon_p(differences: np.ndarray) -> float:
-    # Two solvers tie where both failed. Wilcoxon drops ties; doing it here keeps SciPy's test exact.
+    """Two-sided and exact. Failures give equal differences, on which SciPy's test is slow or approximate."""
     untied = differences[differences != 0]
-    return float(scipy.stats.wilcoxon(untied).pvalue) if len(untied) > 1 else 1.0
+    doubled_ranks = (2 * scipy.stats.rankdata(np.abs(untied))).astype(int)
+    chances = np.ones(1)  # of each sum of the positive ranks, if every sign is a coin toss
+    for rank in doubled_ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    smaller = min(doubled_ranks[untied > 0].sum(), doubled_ranks[untied < 0].sum())
+    return min(1.0, 2 * float(chances[: smaller + 1].sum()))
 
 
 # Fixed costs flatten the curve at small sizes, so only the largest are fitted.

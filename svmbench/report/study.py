@@ -7,23 +7,28 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
-from svmbench.config.loading import read_yaml
+from svmbench.config.loading import read_yaml, validated
 from svmbench.config.sections import PaperStyle, ReportSettings
 from svmbench.data.summary import DatasetSummary
 from svmbench.errors import InputError, unknown
 from svmbench.experiment.records import PROBLEM, Results
 from svmbench.experiment.records.manifest import Machine, Manifest
-from svmbench.experiment.records.rows import FAILURES, Status
+from svmbench.experiment.records.rows import FAILURES, PARAMETERS, Status
 
-MEASURES = ["accuracy", "n_support", "support_fraction", "seconds", "peak_mb", "gap"]
-PARAMETERS = ["C", "gamma", "degree", "coef0"]
+SCORES = ["accuracy", "balanced_accuracy", "baseline_accuracy", "rmse", "mae", "r2", "baseline_rmse", "baseline_mae"]
+MODEL_MEASURES = [*SCORES, "n_support", "support_fraction", "n_margin", "primal", "dual", "gap"]
+MEASURES = [*MODEL_MEASURES, "seconds", "peak_mb"]
+SETTING = ["task", "dataset", "kernel", "loss", "setting"]
+
+# Solvers agree if their test scores, and their shares of support vectors, differ by no more than this.
+# A score may also differ by one test row, which a loose gap can move across the boundary.
+AGREEMENT = {"score": 0.005, "sparsity": 0.02}
 
 
 @dataclass(frozen=True)
 class Study:
-    """Frames gain a `setting` column: the kernel, and the loss too if there are several."""
+    """Frames gain a `setting` column: the kernel, and the loss too if a task has several."""
 
     results: Results
     settings: ReportSettings
@@ -53,6 +58,11 @@ class Study:
         """What cross-validation maximised, in words."""
         return self.manifest.config["selection"]["score"].replace("roc_auc", "ROC AUC").replace("_", " ")
 
+    def score_name(self, dataset: str) -> str:
+        """What cross-validation maximised on this dataset, in words."""
+        measures = self.cv.loc[self.cv["dataset"] == dataset, "measure"].unique()
+        return " or ".join(map(measure_words, measures))
+
     @cached_property
     def summaries(self) -> dict[str, DatasetSummary]:
         return {name: DatasetSummary.from_json(self.manifest.datasets[name].summary) for name in self.datasets}
@@ -78,6 +88,25 @@ class Study:
         return self.results.runs["loss"].unique().tolist()
 
     @cached_property
+    def task_of(self) -> dict[str, str]:
+        return self.results.runs.groupby("dataset", sort=False)["task"].first().to_dict()
+
+    @cached_property
+    def losses_of(self) -> dict[str, list[str]]:
+        """For each task that the experiment has."""
+        groups = self.results.runs.groupby("task")["loss"]
+        return {task: losses.unique().tolist() for task, losses in groups}
+
+    @cached_property
+    def sweeps(self) -> dict[str, list[str]]:
+        """The variants shown of each entry that has a sweep."""
+        variants: dict[str, list[str]] = {}
+        for solver in self.solvers:
+            if entry := self.manifest.solvers[solver].sweep_of:
+                variants.setdefault(entry, []).append(solver)
+        return variants
+
+    @cached_property
     def several_splits(self) -> bool:
         return bool(self.runs["split"].nunique() > 1)
 
@@ -95,6 +124,14 @@ class Study:
         return self.with_setting(self.shown(self.results.attempts))
 
     @cached_property
+    def trace(self) -> pd.DataFrame:
+        return self.with_setting(self.shown(self.results.trace))
+
+    @cached_property
+    def counters(self) -> pd.DataFrame:
+        return self.with_setting(self.shown(self.results.counters))
+
+    @cached_property
     def cv(self) -> pd.DataFrame:
         """The cross-validation that chose the problems, without those that were only timed."""
         cv = self.results.cv
@@ -104,9 +141,9 @@ class Study:
     @cached_property
     def problems(self) -> pd.DataFrame:
         """A row per problem, with the parameters chosen, their score and those on the grid's edge."""
-        parameters = self.runs.groupby([*PROBLEM, "setting"], sort=False)[PARAMETERS].first()
-        chosen = self.cv.loc[self.cv["chosen"], [*PROBLEM, "score", "on_edge"]]
-        return parameters.reset_index().merge(chosen, on=PROBLEM, how="left").fillna({"on_edge": ""})
+        parameters = self.runs.groupby([*PROBLEM, "setting"], sort=False)[list(PARAMETERS)].first()
+        chosen = self.cv.loc[self.cv["chosen"], [*PROBLEM, "measure", "score", "on_edge"]]
+        return parameters.reset_index().merge(chosen, on=PROBLEM, how="left").fillna({"on_edge": "", "measure": ""})
 
     @cached_property
     def failures(self) -> pd.DataFrame:
@@ -127,27 +164,44 @@ class Study:
 
     @cached_property
     def spread(self) -> pd.DataFrame:
-        """Each measure over the splits, as `<measure>_mean`, `_std`, `_min` and `_max`.
+        """Each measure over the splits, with a row for each dataset, setting, solver and target that it took."""
+        taken = self.runs[self.runs["status"] != "unsupported"]
+        return self.in_order(_over_splits(taken, [*SETTING, "solver", "target_gap"]))
 
-        There is a row for each dataset, setting, solver and target that the solver took.
-        """
-        rows = self.runs[self.runs["status"] != "unsupported"]
-        solved = rows["status"] == "solved"
-        rows = rows.assign(
-            solved=solved,
-            outcome=rows["status"].mask(solved),
-            gap=rows["gap"].fillna(rows["suboptimality"]),
-            # How long a crash took is no runtime.
-            seconds=rows["seconds"].mask(rows["status"].isin(["error", "memory"])),
+    def at(self, target: float, *measures: str) -> pd.DataFrame:
+        """The rows of `spread` at one target, without the columns of any other measure."""
+        return with_measures(self.spread[self.spread["target_gap"] == target], *measures)
+
+    @cached_property
+    def best_runs(self) -> pd.DataFrame:
+        """For each problem the run with the lowest objective, and in it the highest lower bound of any run."""
+        runs = self.runs.dropna(subset="primal")
+        keys = [runs[key] for key in PROBLEM]
+        runs = runs.assign(
+            dual=np.fmax(runs["dual"], runs["reference_dual"]).groupby(keys).transform("max"),
+            # No run that met a target has a lower objective than this one.
+            status=runs["status"].mask((runs["status"] == "solved").groupby(keys).transform("any"), "solved"),
         )
-        groups = rows.groupby(["dataset", "kernel", "loss", "setting", "solver", "target_gap"], sort=False)
-        spread = groups.agg(
-            splits=("split", "size"),
-            solved=("solved", "sum"),
-            outcome=("outcome", "first"),
-            **{f"{name}_{how}": (name, how) for name in MEASURES for how in ("mean", "std", "min", "max")},
-        ).reset_index()
-        return self.in_order(spread)
+        return runs.loc[runs.groupby(PROBLEM, sort=False)["primal"].idxmin()]
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """Like `spread`, but of `best_runs`: a row for each dataset and setting, whichever solver found the model."""
+        return self.in_order(_over_splits(self.best_runs, SETTING))
+
+    def differences(self, target: float) -> pd.DataFrame:
+        """How far apart the solvers that met the target are, on each problem that has two or more of them."""
+        solved = self.runs[(self.runs["target_gap"] == target) & (self.runs["status"] == "solved")]
+        groups = solved.assign(score=solved["accuracy"].fillna(solved["r2"]), sparsity=solved["support_fraction"])
+        groups = groups.groupby(["task", *PROBLEM])
+        widths = groups[list(AGREEMENT)].max() - groups[list(AGREEMENT)].min()
+        return widths.join(groups[["n_test", "alpha_not_unique"]].max())[groups.size() > 1].reset_index()
+
+    def solvers_agree(self, target: float, measure: str) -> bool:
+        """`measure` is "score" or "sparsity"."""
+        widths = self.differences(target)
+        one_row = (widths["task"] == "classification") / widths["n_test"].clip(lower=1) * (measure == "score")
+        return not (widths[measure] > np.maximum(AGREEMENT[measure], one_row) * (1 + 1e-9)).any()
 
     @cached_property
     def tightest(self) -> pd.DataFrame:
@@ -159,8 +213,7 @@ class Study:
 
     def tightest_of(self, *measures: str) -> pd.DataFrame:
         """The columns of `tightest` that name a row or describe one of these measures."""
-        others = tuple(f"{name}_" for name in MEASURES if name not in measures)
-        return self.tightest[[column for column in self.tightest if not column.startswith(others)]]
+        return self.at(self.targets[-1], *measures)
 
     def in_order(self, frame: pd.DataFrame) -> pd.DataFrame:
         """By dataset, setting and solver as the config lists them, and otherwise as they were."""
@@ -175,11 +228,46 @@ class Study:
         return frame[frame["solver"].isin(self.solvers)]
 
     def setting(self, kernel: str, loss: str) -> str:
-        return f"{kernel}, {loss}" if len(self.losses) > 1 else kernel
+        return f"{kernel}, {loss}" if any(len(losses) > 1 for losses in self.losses_of.values()) else kernel
 
     def with_setting(self, frame: pd.DataFrame) -> pd.DataFrame:
         names = list(map(self.setting, frame["kernel"].tolist(), frame["loss"].tolist()))
         return frame.assign(setting=pd.Series(names, frame.index, dtype="str"))
+
+
+def measure_words(measure: str) -> str:
+    """A score of cross-validation. An error is named as such, though its negative is what was maximised."""
+    words = measure.removeprefix("neg_").replace("_", " ")
+    return {"roc auc": "ROC AUC", "r2": "R²", "root mean squared error": "RMSE"}.get(words, words)
+
+
+def with_measures(spread: pd.DataFrame, *measures: str) -> pd.DataFrame:
+    others = tuple(f"{name}_" for name in MEASURES if name not in measures)
+    return spread[[column for column in spread if not column.startswith(others)]]
+
+
+def _over_splits(runs: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+    """Each measure as `<measure>_mean`, `_std`, `_min` and `_max`, with the marks that any split has.
+
+    Times are those of the solved splits. A model's measures are given only if every split has a model, as a
+    mean over fewer splits could not be compared with another solver's.
+    """
+    solved = runs["status"] == "solved"
+    runs = runs.assign(
+        solved=solved,
+        missed_target=runs["status"].isin(FAILURES),
+        outcome=runs["status"].mask(solved),
+        gap=runs["gap"].fillna(runs["suboptimality"]),
+        seconds=runs["seconds"].where(solved),
+        bound=runs["seconds_is_bound"] & solved,
+        disturbed=runs["disturbed"] & solved,
+    )
+    groups = runs.groupby(key, sort=False)
+    facts = groups.agg(splits=("split", "size"), solved=("solved", "sum"), outcome=("outcome", "first"))
+    marks = groups[["missed_target", "bound", "disturbed", "alpha_not_unique"]].any()
+    complete = groups[MEASURES].count().eq(facts["splits"], axis="index").assign(seconds=True, peak_mb=True)
+    parts = [groups[MEASURES].agg(how).where(complete).add_suffix(f"_{how}") for how in ("mean", "std", "min", "max")]
+    return pd.concat([facts, marks, *parts], axis="columns").reset_index()
 
 
 def _require_consistent(results: Results) -> None:
@@ -226,12 +314,4 @@ def _report_section(config: Path) -> object:
 
 
 def _checked(values: object) -> ReportSettings:
-    try:
-        return ReportSettings.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        path = ["report", *(part for part in first["loc"] if isinstance(part, str))]
-        if first["type"] == "extra_forbidden":
-            section = PaperStyle if len(path) > 2 else ReportSettings
-            raise unknown(f"key in `{'.'.join(path[:-1])}`:", path[-1], section.model_fields) from None
-        raise InputError(f"`{'.'.join(path)}` can't be {first['input']!r}: {first['msg']}.") from None
+    return validated(ReportSettings, values, "In `report:`")

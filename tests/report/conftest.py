@@ -2,7 +2,13 @@ import pytest
 
 from svmbench.config.sections import ReportSettings
 from svmbench.report.build import build_report
-from tests.report.folders import HOSTILE, experiment
+from tests.report.folders import HOSTILE, experiment, varied
+
+
+@pytest.fixture(scope="session")
+def varied_report(tmp_path_factory):
+    project = tmp_path_factory.mktemp("varied")
+    return build_report(varied(project / "results"), project / "report", ReportSettings(formats=["svg", "pdf"])).parent
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from svmbench.data.summary import ColumnSummary, DatasetSummary, DroppedColumn
 from svmbench.experiment.records import to_frame, write_csv
 from svmbench.experiment.records.arrays import Boundary, write_boundaries
 from svmbench.experiment.records.manifest import DatasetRecord, Machine, Manifest, SolverRecord
-from svmbench.experiment.records.rows import AttemptRow, CvRow, PathRow, RunRow, ScalingRow
+from svmbench.experiment.records.rows import TABLES, AttemptRow, CounterRow, CvRow, PathRow, RunRow, ScalingRow
 
 EXPERIMENT_ID = "5eed1234"
 TIME_LIMIT = 10.0
@@ -29,9 +29,18 @@ def run(dataset="d", solver="s", seconds=1.0, **changes):
     row |= {"time_limit": TIME_LIMIT, "memory_limit_mb": 4000, "threads": 1}
     if changes.get("status", "solved") == "solved":
         row |= {"accuracy": 0.9, "n_support": 30, "support_fraction": 0.3, "margin": 0.5, "peak_mb": 2.0}
+        row |= {"balanced_accuracy": 0.85, "baseline_accuracy": 0.6, "n_margin": 28}
         row |= {"primal": 10.0001, "dual": 10.0, "gap": 1e-5, "suboptimality": 5e-6, "repeats": 3}
         row |= dict.fromkeys(["seconds_low", "seconds_high", "seconds_suboptimal"], seconds)
     return RunRow(dataset=dataset, solver=solver, **row | changes)
+
+
+def regression_run(dataset="d", solver="s", seconds=1.0, **changes):
+    row = {"task": "regression", "loss": "epsilon-insensitive", "epsilon": 0.1}
+    if changes.get("status", "solved") == "solved":
+        row |= dict.fromkeys(["accuracy", "balanced_accuracy", "baseline_accuracy"])
+        row |= {"rmse": 52_300.0, "mae": 41_000.0, "r2": 0.789, "baseline_rmse": 114_000.0, "baseline_mae": 90_500.0}
+    return run(dataset, solver, seconds, **row | changes)
 
 
 def timed(times, **changes):
@@ -45,22 +54,27 @@ def timed(times, **changes):
     ]
 
 
-def write_results(folder, runs, *, unranked=(), notes=(), data_hash="abc", config=None, boundaries=(), **tables):
-    """`tables` may give the rows of cv, attempts, scaling and path."""
-    kinds = {"runs": RunRow, "cv": CvRow, "attempts": AttemptRow, "scaling": ScalingRow, "path": PathRow}
+def write_results(
+    folder, runs, *, unranked=(), notes=(), data_hash="abc", config=None, boundaries=(), solvers=None, **tables
+):
+    """`tables` may give the rows of any other table, and `solvers` further fields of some solvers' records."""
     for name, rows in {"runs": runs, **tables}.items():
-        write_csv(to_frame(rows, kinds[name]), folder / f"{name}.csv")
+        write_csv(to_frame(rows, TABLES[name]), folder / f"{name}.csv")
     write_boundaries(folder / "boundaries.npz", boundaries)
     selection = {"solver": "auto", "score": "accuracy", "folds": 5, "rule": "best"}
     manifest = Manifest(
         name=folder.name,
         experiment_id=EXPERIMENT_ID,
-        config={"selection": selection, "studies": {"gap": 1e-4}, **(config or {})},
+        config={"datasets": ["iris"], "selection": selection, "studies": {"gap": 1e-4}, **(config or {})},
         datasets={
-            row.dataset: DatasetRecord(summary=_summary(row.dataset), hash=data_hash, notes=notes) for row in runs
+            row.dataset: DatasetRecord(summary=_summary(row.dataset, row.task), hash=data_hash, notes=notes)
+            for row in runs
         },
-        solvers={row.solver: SolverRecord(name=row.solver, ranked=row.solver not in unranked) for row in runs},
-        versions={"python": "3.11.7"},
+        solvers={
+            name: SolverRecord(name=name, ranked=name not in unranked, **(solvers or {}).get(name, {}))
+            for name in dict.fromkeys(row.solver for row in runs)
+        },
+        versions={"python": "3.11.7", "svmbench": "0.2.0"},
         machines={
             row.machine: Machine(cpu=f"CPU {row.machine}", cores=2, memory_mb=8000, system="Linux", blas="OpenBLAS")
             for row in runs
@@ -70,16 +84,16 @@ def write_results(folder, runs, *, unranked=(), notes=(), data_hash="abc", confi
     return folder
 
 
-def _summary(name):
+def _summary(name, task):
     return DatasetSummary(
         rows=150,
         test_rows=0,
         features=4,
         label=f"{name} class",
-        class_counts={"yes": 60, "no": 90},
+        class_counts={"yes": 60, "no": 90} if task == "classification" else {},
         columns=[ColumnSummary("age", "number", "median if missing, standardised", 7)],
         dropped=[DroppedColumn("customer", "an identifier")],
-        notes=["Read with semicolons."],
+        notes=["Read as CSV with semicolons."],
         credit=None,
         citation=None,
     ).to_json()
@@ -105,6 +119,36 @@ def experiment(folder, datasets, solvers, kernels=("linear", "rbf"), splits=2, l
     boundaries = [_boundary(datasets[0], kernel, loss) for kernel in kernels for loss in losses]
     studies = _studies(datasets[0], kernels[0], solvers)
     return write_results(folder, runs, cv=cv, attempts=attempts, boundaries=boundaries, **studies)
+
+
+def varied(folder, solvers=("own", "peer", "slow"), datasets=8):
+    """Every kind of row, on enough datasets for the test of ranks, and with few figures to draw.
+
+    Solver k takes k + 1 times as long as the first. At the tight target, the last times out on the first two datasets
+    and raises on the third. A sweep's two variants take only the linear kernel, and the last dataset is a regression.
+    """
+    variants = {f"apg step={step}": {"sweep_of": "apg", "swept": {"step": step}} for step in (0.5, 1)}
+    runs, counters = [], []
+    for index, kernel, split, target in itertools.product(
+        range(datasets + 1), ["linear", "rbf"], range(3), [1e-2, 1e-6]
+    ):
+        problem = {"dataset": f"data_set-{index}", "kernel": kernel, "split": split, "target_gap": target}
+        for place, solver in enumerate([*solvers, *variants]):
+            row = {"solver": solver, "seconds": 0.003 * 3 ** (index % 8) * (place + 1) * (1 + split / 10), **problem}
+            row |= {"n_train": 400 * (index + 1), "gap": target / 3, "seconds_is_bound": index == 7 and place == 2}
+            row |= {"disturbed": index == 6 and place == 2, "alpha_not_unique": index == 5}
+            if solver in variants and kernel == "rbf":
+                row |= {"status": "unsupported", "message": "It takes only the linear kernel.", "gap": None}
+            elif solver == solvers[-1] and target < 1e-2 and index < 2:
+                row |= {"status": "timeout", "cause": "time", "message": f"Out of time at gap {split + 2}e-3."}
+                row |= {"gap": (split + 2) * 1e-3, "primal": 10.1, "accuracy": 0.7, "support_fraction": 0.5}
+            elif solver == solvers[-1] and target < 1e-2 and index == 2:
+                row |= {"status": "error", "message": "No luck." if split else "IndexError: 7 is out", "gap": None}
+            runs.append((regression_run if index == datasets else run)(**row))
+            if runs[-1].gap:
+                key = problem | {"solver": solver, "loss": runs[-1].loss}
+                counters.append(CounterRow(**key, counter="iterations", value=1000 * (place + 1) + 10 * split))
+    return write_results(folder, runs, counters=counters, solvers=variants | {solvers[0]: {"origin": "svmbench"}})
 
 
 def _candidates(problem):

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from svmbench.cli import app
 from svmbench.config.sections import ReportSettings
 from svmbench.errors import InputError
+from svmbench.report import build, folder
 from svmbench.report.build import build_report
 from svmbench.report.study import chosen_settings
 from svmbench.report.summary import run_summary
@@ -34,12 +35,11 @@ def page_of(tmp_path):
 def test_one_solver_on_one_dataset_with_how_it_was_read(page_of):
     page = page_of([run(solver="only", seconds=0.25)], notes=["Selected on 3,000 rows."])
     assert "only solves the one problem; there is no other solver to rank it against" in page
-    assert "There is no critical-difference diagram: it needs two ranked solvers." in page
     assert "250 ms" in page
     assert "C is the slack penalty, which some texts call γ" in page
     for how_read in [
         "Selected on 3,000 rows.",
-        "Read with semicolons.",
+        "Read as CSV with semicolons.",
         "median if missing",
         "an identifier",
     ]:
@@ -116,6 +116,43 @@ def test_a_file_of_the_user_is_not_replaced(page_of, tmp_path):
     assert [path.read_text() for path in (tmp_path / "report").iterdir()] == ["mine"]
 
 
+@pytest.mark.parametrize("name", ["index.html", "tables/ranking.tex", "figures/cv-iris.png", "report-files.txt"])
+def test_a_foreign_file_is_found_before_any_work(tmp_path, name):
+    for path in (tmp_path / "tables/mine.tex", tmp_path / "notes.md", tmp_path / name):
+        folder.require_no_foreign_files(tmp_path)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    with pytest.raises(InputError, match=name):
+        folder.require_no_foreign_files(tmp_path)
+
+
+def test_every_name_that_a_build_writes_is_foreseen(hostile_report, varied_report):
+    names = [
+        name for report in (hostile_report, varied_report) for name in (report / folder.LISTING).read_text().split()
+    ]
+    assert [name for name in names if not folder._POSSIBLE.fullmatch(name)] == []
+
+
+def test_a_file_that_the_user_edited_is_not_replaced(page_of, tmp_path):
+    page_of(FAILED)
+    (edited := tmp_path / "report/tables/ranking.tex").write_text("mine now")
+    with pytest.raises(InputError, match="has been changed since"):
+        page_of(FAILED)
+    assert edited.read_text() == "mine now"
+
+
+def test_a_failed_build_leaves_the_last_report_whole(page_of, tmp_path, monkeypatch):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in (tmp_path / "report").rglob("*")}
+
+    page_of(FAILED)
+    before = contents()
+    monkeypatch.setattr(build, "write_pages", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        page_of(timed({"c": ["unsupported"]}))
+    assert contents() == before
+
+
 def test_options_go_on_top_of_the_config(tmp_path):
     results = write_results(tmp_path, FAILED, config={"report": {"solvers": ["a"]}})
     (config := tmp_path / "paper.yaml").write_text("datasets: [gone.csv]\nreport: {paper: {font_size: 7}}")
@@ -128,7 +165,7 @@ def test_options_go_on_top_of_the_config(tmp_path):
     ("config", "message"),
     [
         ("report: {format: [pdf]}", "Did you mean 'formats'"),
-        ("report: {formats: [gif]}", "`report.formats` can't be 'gif'"),
+        ("report: {formats: [gif]}", "not 'gif'"),
         ("report: {paper: {width: 3}}", "Did you mean 'column_width'"),
         ("report: {solvers: [aa]}", "Unknown solver to show 'aa'. Did you mean 'a'"),
         ("name: x", "has no `report:` section"),
@@ -159,11 +196,18 @@ def test_bad_folders_are_explained(tmp_path):
     refused(tmp_path / "b", "Upgrade svmbench")
 
 
+def test_a_test_set_with_one_class_is_said_to_be(tmp_path):
+    runs = [run("svmguide3", baseline_accuracy=0.0), run("other")]
+    assert "The test rows of svmguide3 hold only one class" in run_summary(write_results(tmp_path, runs), "page")
+
+
 def test_the_end_of_run_summary(tmp_path):
     runs = timed({"slow": [4, 4], "fast": [1, 1]})
     runs += [run(f"d{i}", "buggy", status="error", message=f"\x1b[2Jindex {i} is wrong") for i in range(2)]
-    text = run_summary(write_results(tmp_path, runs), "reports/x/index.html")
-    table = [line.split() for line in text.splitlines() if "%" in line and "Solver" not in line]
-    assert [cells[-6:-3] for cells in table[:2]] == [["1.00", "s", "1.0×"], ["4.00", "s", "4.0×"]]
+    text = run_summary(write_results(tmp_path, runs, notes=["Copies stay together."]), "reports/x/index.html")
+    table = [" ".join(line.split()) for line in text.splitlines() if " of 2 " in line][:3]
+    assert table == ["gap 1e-4 fast 1 2 of 2 1.0× 1.00 s", "slow 2 2 of 2 4.0× 4.00 s", "buggy – 0 of 2 – –"]
+    assert "d0 linear 90.0 85.0 60.0" in " ".join(text.split())
+    assert "d0: Left out customer: an identifier. Copies stay together." in text
     assert "buggy: 2 × error. For example: \\x1b[2Jindex 0 is wrong" in text
     assert text.endswith("Report: reports/x/index.html")

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from svmbench.cli import app
 from svmbench.errors import InputError
 from svmbench.report.comparison import Comparison
-from tests.report.folders import TIME_LIMIT, run, timed, write_results
+from tests.report.folders import TIME_LIMIT, regression_run, run, timed, write_results
 
 
 @pytest.fixture
@@ -47,6 +47,14 @@ NEAR_LIMIT = 0.9 * TIME_LIMIT
         (run(), run(status="unsupported"), "missing"),
         (run(status="unsupported"), run(), "new"),
         (run(), run(seconds=0.1, C=0.01), "missing"),
+        (run(seconds=0.018), run(seconds=0.703, seconds_is_bound=True), None),
+        (run(seconds=0.703, seconds_is_bound=True), run(seconds=0.018), None),
+        (run(), run(seconds=3, disturbed=True), None),
+        (run(), run(status="inaccurate", cause="search"), "slower"),
+        (run(), run(status="inaccurate", cause="cap"), "wrong"),
+        (regression_run(), regression_run(seconds=2), "slower"),
+        (regression_run(), regression_run(seconds=2, epsilon=0.5), "missing"),
+        (regression_run(primal=0.0, dual=0.0), regression_run(primal=0.0, dual=0.0), None),
     ],
 )
 def test_what_became_of_one_run(changes, before, after, kind):
@@ -70,6 +78,16 @@ def test_noise_of_a_fifth_raises_no_alarm(changes):
 
 def test_a_small_slowdown_on_every_dataset_is_found(changes):
     assert changes(timed({"a": [1] * 6}), timed({"a": [1.3, 1.4] * 3})) == [("slower", "")]
+
+
+def test_one_folder_is_compared_with_its_previous_run(tmp_path):
+    folder = write_results(tmp_path, [run(seconds=3), run("e", seconds=3, seconds_is_bound=True)])
+    assert "has no previous run" in str(CliRunner().invoke(app, ["compare", str(folder)]).exception)
+    write_results(folder / "work" / "previous", [run(), run("e")])
+    output = CliRunner().invoke(app, ["compare", str(folder)]).output
+    assert "1.00 s, now 3.00 s" in output
+    assert "The times of 1 run are not compared" in output
+    assert "Changes: 1 slower." in output
 
 
 def test_the_command_fails_only_when_asked(tmp_path):

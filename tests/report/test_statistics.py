@@ -8,6 +8,17 @@ from svmbench.report import statistics
 from svmbench.report.statistics import RankTest, shifted_logs
 
 
+def rank_test(scores):
+    """Of scores with a row per dataset and a column per solver; lower is better."""
+    return statistics.rank_test(scores[:, :, None] - scores[:, None, :])
+
+
+def test_tied_differences_get_the_exact_p_of_all_sign_changes():
+    differences = np.array([5.0, 5, 5, -5, 2, 2, -1, 0, 7, 5])
+    exact = stats.wilcoxon(differences[differences != 0], method=stats.PermutationMethod(n_resamples=np.inf))
+    assert rank_test(np.column_stack([differences, np.zeros(10)])).adjusted_p[0, 1] == pytest.approx(exact.pvalue)
+
+
 def test_shifted_geometric_mean_of_a_worked_example():
     # With a shift of 1 ms: sqrt(4 × 9) − 1 = 5.
     assert statistics.shifted_geometric_mean(shifted_logs([0.003, 0.008])) == pytest.approx(0.005)
@@ -31,7 +42,7 @@ def test_power_law_exponent():
 
 def test_rank_test_of_a_worked_example():
     # The same order on 7 datasets: χ² = 14 with 2 degrees of freedom, and each pair has p = 2/2⁷.
-    test = statistics.rank_test(np.outer(np.arange(1.0, 8), [1, 2, 3]))
+    test = rank_test(np.outer(np.arange(1.0, 8), [1, 2, 3]))
     assert test.mean_ranks.tolist() == [1, 2, 3]
     assert test.friedman_p == pytest.approx(math.exp(-7))
     assert list(test.adjusted_p.values()) == pytest.approx([3 * 2 / 2**7] * 3)
@@ -40,7 +51,7 @@ def test_rank_test_of_a_worked_example():
 
 def test_rank_test_matches_scipy():
     scores = np.random.default_rng(0).normal([0, 0.3, 2], size=(15, 3))
-    test = statistics.rank_test(scores)
+    test = rank_test(scores)
     raw = {(a, b): stats.wilcoxon(scores[:, a], scores[:, b]).pvalue for a, b in [(0, 1), (0, 2), (1, 2)]}
     smallest, largest = min(raw, key=raw.get), max(raw, key=raw.get)
     assert test.friedman_p == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
@@ -50,7 +61,7 @@ def test_rank_test_matches_scipy():
 
 
 def test_solvers_that_always_tie_do_not_differ():
-    assert statistics.rank_test(np.ones((10, 3))).cliques() == [[0, 1, 2]]
+    assert rank_test(np.ones((10, 3))).cliques() == [[0, 1, 2]]
 
 
 def test_no_pair_differs_unless_friedmans_test_passes():
@@ -62,7 +73,7 @@ def test_no_pair_differs_unless_friedmans_test_passes():
 @pytest.mark.parametrize("solvers", [2, 3, 5, 12])
 def test_datasets_needed_is_the_fewest_on_which_a_clean_sweep_is_significant(solvers):
     def swept(datasets):
-        return statistics.rank_test(np.outer(np.arange(1.0, datasets + 1), range(solvers))).differ(0, 1)
+        return rank_test(np.outer(np.arange(1.0, datasets + 1), range(solvers))).differ(0, 1)
 
     needed = statistics.datasets_needed(solvers)
     assert swept(needed)

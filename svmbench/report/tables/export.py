@@ -1,1 +1,0 @@
-from svmbench.report.export import write_numbers  # noqa: F401
