@@ -4,6 +4,7 @@ A plugin registers its solvers and kernels when it is imported. Importing runs i
 crash or never end, so each plugin is first tried in a throwaway process and only then imported here.
 """
 
+import faulthandler
 import json
 import os
 import re
@@ -20,10 +21,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from svmbench.core.kernels import kernel_kinds
-from svmbench.core.losses import LOSSES
 from svmbench.errors import InputError
 from svmbench.solvers.plugin_files import helper_files, import_file, keep_private, package_files
-from svmbench.solvers.registry import NameClash, Solver, all_solvers, get_solver
+from svmbench.solvers.registry import ALL_LOSSES, NameClash, Solver, all_solvers, get_solver
 
 ENTRY_POINT_GROUP = "svmbench.solvers"
 DEFAULT_FOLDER = Path("plugins")
@@ -76,22 +76,7 @@ class BrokenSolver(Solver):
         def fail(*_: object) -> NoReturn:
             raise ImportError(plugin.error)
 
-        return cls(
-            name=name,
-            function=fail,
-            kernels=None,
-            losses=tuple(LOSSES),
-            requires=(),
-            citation=None,
-            hard_margin=True,
-            params={},
-            choices={},
-            ranked=True,
-            code=(),
-            files=(),
-            path=None,
-            plugin=plugin,
-        )
+        return cls(name, fail, losses=ALL_LOSSES, hard_margin=True, regression=True, plugin=plugin)
 
     def source_files(self) -> list[Path]:
         return []
@@ -207,9 +192,10 @@ def _registered() -> _Registered:
 def _try_elsewhere(sources: list[PluginSource]) -> tuple[int, str, str]:
     """How many of the sources import, in order, in another process; the next one's error and traceback."""
     with tempfile.TemporaryDirectory(prefix="svmbench-") as folder:
-        verdicts = Path(folder) / "verdicts"
+        verdicts, alarm = Path(folder, "verdicts"), Path(folder, "alarm")
         verdicts.touch()
-        order = [str(verdicts), [*map(str, sys.path)], IMPORT_SECONDS, [*map(astuple, sources)]]
+        alarm.touch()
+        order = [str(verdicts), str(alarm), [*map(str, sys.path)], IMPORT_SECONDS, [*map(astuple, sources)]]
         code = subprocess.run(
             [sys.executable, "-P", "-c", f"from {__name__} import _try_here; _try_here()"],
             input=json.dumps(order),
@@ -218,11 +204,12 @@ def _try_elsewhere(sources: list[PluginSource]) -> tuple[int, str, str]:
             stderr=subprocess.DEVNULL,
         ).returncode
         errors = [json.loads(line) for line in verdicts.read_text().splitlines()]
+        is_late = alarm.stat().st_size > 0
     sound = errors.count(None)
     if sound < len(errors):
         message, trace = errors[-1]
         return sound, message, trace
-    if code == -signal.SIGALRM:
+    if is_late:
         return sound, f"importing it took more than {IMPORT_SECONDS} s", ""
     ending = signal.strsignal(-code) if code < 0 else f"exit code {code}"
     return sound, f"importing it ended the process ({ending})", ""
@@ -230,10 +217,11 @@ def _try_elsewhere(sources: list[PluginSource]) -> tuple[int, str, str]:
 
 def _try_here() -> None:
     """Write one line for each source, null if it is sound, up to the first that isn't."""
-    verdicts, sys.path[:], seconds, sources = json.load(sys.stdin)
-    with open(verdicts, "w", buffering=1) as file:
+    verdicts, alarm, sys.path[:], seconds, sources = json.load(sys.stdin)
+    with open(verdicts, "w", buffering=1) as file, open(alarm, "w") as alarm_file:
         for source in (PluginSource(*fields) for fields in sources):
-            signal.alarm(seconds)  # its default action ends the process, whatever has become of the parent
+            # This ends the process on any system, whatever has become of the parent.
+            faulthandler.dump_traceback_later(seconds, file=alarm_file, exit=True)
             error = _import_error(source)
             print(json.dumps(error), file=file)
             if error:

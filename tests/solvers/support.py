@@ -8,7 +8,7 @@ import pytest
 from svmbench import Kernel, Problem, solve
 from svmbench.solvers.registry import all_solvers
 
-OPTIONAL = {"intelex", "rehline"}
+OPTIONAL = {"intelex", "rehline", "thundersvm", "piqp", "clarabel", "highs", "scs"}
 
 
 def is_installed(solver):
@@ -16,11 +16,12 @@ def is_installed(solver):
     return solver.name not in OPTIONAL or all(find_spec(name.partition(".")[0]) for name in solver.requires)
 
 
-BUILT_IN = [solver for solver in all_solvers() if solver.module.startswith("svmbench.") and is_installed(solver)]
+BUILT_IN = [solver for solver in all_solvers() if solver.origin != "plugin" and is_installed(solver)]
 HINGE_SOLVERS = [s.name for s in BUILT_IN if "hinge" in s.losses]
 # These converge slowly, or solve a problem with a penalised intercept. They may fall short, but must say so.
 ROUGH = {"subgradient", "sgd", "liblinear", "rehline"}
 EXACT = [name for name in HINGE_SOLVERS if name not in ROUGH]
+OURS = [s.name for s in BUILT_IN if s.origin == "svmbench" and s.name in EXACT]
 KERNELS = {"linear": Kernel("linear"), "poly": Kernel("poly", 0.3, degree=2), "rbf": Kernel("rbf", 0.5)}
 TIGHT = 1e-7
 

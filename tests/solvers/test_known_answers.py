@@ -60,11 +60,11 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_the_answer_is_right_or_the_status_says_otherwise(name, solver):
     case = CASES[name]
-    result = attempt(case.problem, solver)
+    result = attempt(case.problem, solver, **({"time_limit": 0.2} if solver in case.may_fall_short else {}))
     assert result.primal >= case.objective * (1 - 1e-14)
     assert result.dual is None or result.dual <= case.objective * (1 + 1e-14)
     if result.status != "solved":
-        assert solver in {*ROUGH, *case.may_fall_short}, result
+        assert solver in {*ROUGH, *case.may_fall_short, "thundersvm"}, result  # which returns α in float32
         assert result.status in ("inaccurate", "timeout")
         return
     assert result.primal == pytest.approx(case.objective, rel=2 * TIGHT)

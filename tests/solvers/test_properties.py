@@ -9,9 +9,8 @@ from scipy.optimize import minimize
 
 from benchmarks.hard_problems import LEAST_SHARE_OF_AUTO, run
 from svmbench import Problem
-from tests.solvers.support import EXACT, HINGE_SOLVERS, KERNELS, ROUGH, attempt, blobs, solved
+from tests.solvers.support import HINGE_SOLVERS, KERNELS, OURS, ROUGH, attempt, blobs, solved
 
-OURS = [name for name in EXACT if name not in ("libsvm", "intelex")]
 PROBES = blobs(99, 20)[0]
 each_kernel = pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
 each_solver = pytest.mark.parametrize("solver", OURS)

@@ -6,8 +6,8 @@ either on import are declared here, and imported on first use. Every other modul
 
 from typing import Any
 
-from svmbench.core.losses import LOSSES
-from svmbench.solvers.registry import Deferred, register
+from svmbench.core.losses import EPSILON_INSENSITIVE
+from svmbench.solvers.registry import ALL_LOSSES, Deferred, register
 
 _CVXOPT_CITATION = """@incollection{andersen2011interior,
   author = {Andersen, Martin and Dahl, Joachim and Liu, Zhang and Vandenberghe, Lieven},
@@ -20,6 +20,7 @@ _OSQP_CITATION = """@article{stellato2020osqp,
   journal = {Mathematical Programming Computation},
   volume = {12}, number = {4}, pages = {637--672}, year = {2020}
 }"""
+HINGE_LOSSES = ("hinge", EPSILON_INSENSITIVE)
 FORMULATION: dict[str, Any] = {
     "params": {"formulation": "auto"},
     "choices": {"formulation": ["auto", "dual", "primal"]},
@@ -34,7 +35,7 @@ def _declare(name: str, description: str, **takes: Any) -> None:
 _declare(
     "auto",
     "Picks among svmbench's own solvers by the problem's shape, and tries another where the first falls short.",
-    losses=LOSSES,
+    losses=ALL_LOSSES,
     requires=["numba"],
     hard_margin=True,
     ranked=False,
@@ -43,6 +44,7 @@ _declare(
 _declare(
     "augmented-lagrangian",
     "Semismooth Newton steps on the augmented Lagrangian, for many rows and up to a few thousand features.",
+    losses=HINGE_LOSSES,
     requires=["numba"],
     hard_margin=True,
 )
@@ -50,11 +52,13 @@ _declare(
     "coordinate-descent",
     "Dual coordinate descent with shrinking and the exact intercept, for large sparse linear problems.",
     kernels=["linear"],
+    losses=HINGE_LOSSES,
     requires=["numba"],
 )
 _declare(
     "interior-point",
     "cvxopt's interior-point method with one Cholesky factorisation a step, of low rank for the linear kernel.",
+    losses=HINGE_LOSSES,
     requires=["cvxopt"],
     citation=_CVXOPT_CITATION,
     hard_margin=True,
@@ -64,11 +68,13 @@ _declare(
     "newton",
     "Damped Newton steps for the logistic and squared losses, with any kernel.",
     losses=["logistic", "squared"],
+    regression=True,
     requires=["numba"],
 )
 _declare(
     "osqp",
     "OSQP's ADMM, scaled and polished: on the sparse primal QP for the linear kernel, and else on the dual.",
+    losses=HINGE_LOSSES,
     requires=["osqp"],
     citation=_OSQP_CITATION,
     hard_margin=True,
@@ -76,7 +82,8 @@ _declare(
 )
 _declare(
     "subgradient",
-    "Averaged stochastic subgradient descent on the hinge loss, linear or kernelised. Quick to a loose gap.",
+    "Averaged stochastic subgradient descent, linear or kernelised. Quick to a loose gap.",
+    losses=HINGE_LOSSES,
     requires=["numba"],
-    params={"epochs": 20_000},
+    params={"epochs": "unlimited"},
 )

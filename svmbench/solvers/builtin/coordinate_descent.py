@@ -4,36 +4,47 @@ One α can't move alone under Σαy = 0, so that constraint is left to the metho
 
     ½‖w‖² − Σα + b·Σαy + ½ρ·(Σαy)²    over 0 ≤ α ≤ u,  with w = Σ αᵢyᵢxᵢ,
 
-and after each one b grows by ρ·Σαy. At the fixed point Σαy = 0, and b is the intercept.
+and after each one b grows by ρ·Σαy. At the fixed point Σαy = 0, and b is the intercept. Regression has a variable
+for each edge of a row's tube. The sweeps cover only the variables that still move, with a look at all of them
+whenever those have settled.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from svmbench.core.arrays import Array
 from svmbench.core.compiled import compiled
-from svmbench.core.losses import HINGE
 from svmbench.core.problem import Problem, Solution
 from svmbench.solvers.registry import Options
 from svmbench.solvers.shared.features import add_row, centred_features, combination, parts, row_dot, shuffle
-from svmbench.solvers.shared.stopping import STRETCH, Deadline, dual_value, relative_gap, stretched
+from svmbench.solvers.shared.hinges import Hinges
+from svmbench.solvers.shared.stopping import (
+    Deadline,
+    Patience,
+    dual_value,
+    estimated_gap,
+    feasible,
+    stretch_for,
+    stretched,
+)
 
 _PENALTY = 0.1  # ρ, in units of ‖x‖²
 _REACH = 0.1  # a row at its bound stays active while its slack is within this share of the largest violation
 _GAP_LEFT = 0.03  # the share of the gap that the sweeps between two looks aim to leave
 _VISITS_PER_CALL = 10**6  # beyond one sweep; the clock and Ctrl-C are heeded between calls
-_ALPHA, _SIGN, _UPPER, _STEP = range(4)
-MOST_PASSES = 20_000  # over all rows, or the same work on fewer
+_ALPHA, _TARGET, _BOUND, _STEP = range(4)  # the bound carries the sign, so that a variable fills half a cache line
 
 
-@compiled("Tuple((f8, f8, i8))(rows, f8[:, ::1], f8[::1], i8[::1], f8, f8, f8, f8, f8, f8, i8, i8)")
+@compiled("Tuple((f8, f8, i8))(rows, f8[:, ::1], f8[::1], i8[::1], i8, f8, f8, f8, f8, f8, f8, i8, i8)")
 def sweep(
     X: Any,
     table: Array,
     w: Array,
     active: Array,
+    n: int,
     b: float,
     balance: float,
     rho: float,
@@ -53,14 +64,15 @@ def sweep(
         kept, gap, stretched_gap, largest = 0, 0.0, 0.0, 0.0
         for place in range(size):
             i = active[place]
-            alpha, y, upper = table[i, _ALPHA], table[i, _SIGN], table[i, _UPPER]
-            slack = 1 - y * (row_dot(X, i, w) + b + rho * balance)
+            row = i if i < n else i - n
+            alpha, y, upper = table[i, _ALPHA], math.copysign(1.0, table[i, _BOUND]), abs(table[i, _BOUND])
+            slack = y * (table[i, _TARGET] - (row_dot(X, row, w) + b + rho * balance))
             moved = min(max(alpha + slack * table[i, _STEP], 0.0), upper)
             active[kept] = i
             kept += (moved != alpha) | (abs(slack) < reach)
             if moved != alpha:
                 table[i, _ALPHA] = moved
-                add_row(X, i, (moved - alpha) * y, w)
+                add_row(X, row, (moved - alpha) * y, w)
                 balance += (moved - alpha) * y
                 gap += max(slack * (upper - alpha), -slack * alpha)
                 stretched_gap += max((slack - stretch) * (upper - alpha), (stretch - slack) * alpha)
@@ -76,33 +88,41 @@ def solve(problem: Problem, options: Options) -> Solution:
     return descend(problem, options)[0]
 
 
-def descend(problem: Problem, options: Options, passes: float = MOST_PASSES) -> tuple[Solution, bool]:
-    """The solution after at most the work of so many `passes`, and whether it meets the tolerance."""
-    deadline, features, y = Deadline(options.time_limit), centred_features(problem), problem.y
-    X, upper, rho = features.X, problem.upper, _PENALTY * features.typical_squared_norm
-    table = np.column_stack([np.zeros(problem.n), y, upper, 1 / (features.squared_norms + rho)])
-    alpha, w, f, b = table[:, _ALPHA], np.zeros(X.shape[1]), np.zeros(problem.n), 0.0
+def descend(problem: Problem, options: Options, most_passes: float = math.inf) -> tuple[Solution, bool]:
+    """The solution after at most the work of so many passes over the rows, and whether it meets the tolerance."""
+    deadline, patience = Deadline(options.time_limit), Patience(options)
+    features, hinges = centred_features(problem), Hinges(problem)
+    X, y, upper, n = features.X, hinges.signs, hinges.upper, problem.n
+    rho = _PENALTY * features.typical_squared_norm
+    steps = hinges.spread(1 / (features.squared_norms + rho))
+    table = np.column_stack([np.zeros(hinges.count), y * hinges.goals, y * upper, steps])
+    a, w, f, b = table[:, _ALPHA], np.zeros(X.shape[1]), np.zeros(n), 0.0
     if options.start is not None and options.start.alpha is not None:
-        alpha[:] = HINGE.repair(options.start.alpha, y, upper)
-        w = combination(X, alpha * y)
+        a[:] = hinges.start(options.start.alpha)
+        w = combination(X, hinges.summed(a * y))
         f = X @ w
-        b = HINGE.intercept(f, y, upper)
+        b = problem.loss_function.intercept(f, problem.signs, problem.upper, problem.goals)
     balance, enough, visits = 0.0, 0.0, 0
     while True:
-        slacks = 1 - y * (f + b)
-        can_move = np.where(slacks > 0, alpha < upper, alpha > 0)
+        slacks = hinges.goals - y * hinges.spread(f + b)
+        can_move = np.where(slacks > 0, a < upper, a > 0)
         reach = _REACH * float(np.abs(slacks * can_move).max())
         active = np.flatnonzero(can_move | (np.abs(slacks) < reach))
-        budget = min(3 * problem.n + visits // 4, problem.n + _VISITS_PER_CALL)
-        limits = reach, enough, STRETCH * options.tol, budget
-        b, balance, count = sweep(parts(X), table, w, active, b, balance, rho, *limits, options.seed + visits)
-        visits += count + problem.n
+        budget = min(3 * n + visits // 4, n + _VISITS_PER_CALL)
+        limits = reach, enough, stretch_for(problem, options.tol), budget
+        b, balance, count = sweep(parts(X), table, w, active, n, b, balance, rho, *limits, options.seed + visits)
+        visits += count + n
         f = X @ w
         best_w, primal = stretched(problem, w, f, options.tol)
-        feasible = HINGE.repair(alpha, y, upper)
-        w_of_alpha = w + combination(X, (feasible - alpha) * y)
-        gap = relative_gap(primal, dual_value(problem, feasible, float(w_of_alpha @ w_of_alpha)))
+        alpha = feasible(problem, unbalanced := hinges.alpha(a))
+        w_of_alpha = w + combination(X, (alpha - unbalanced) * problem.signs)
+        dual = dual_value(problem, alpha, float(w_of_alpha @ w_of_alpha))
+        gap, passes = estimated_gap(primal, dual), visits / n
+        solution = Solution(alpha, best_w, counters={"iterations": math.ceil(passes)})
+        options.trace(solution)
         is_met = gap <= 0.95 * options.tol
-        if is_met or visits >= passes * problem.n or deadline.passed or not math.isfinite(primal):
-            return Solution(feasible, best_w), is_met
+        if is_met or passes >= most_passes or deadline.passed or not math.isfinite(primal):
+            return solution, is_met
+        if patience.is_over(passes, gap, dual):
+            return replace(solution, cap=patience.cap), False
         enough = max(_GAP_LEFT * min(gap, 1.0), 0.5 * options.tol) * primal

@@ -12,7 +12,7 @@ linear kernel and else n.
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,16 +20,23 @@ from cvxopt import matrix, solvers
 from scipy.linalg import blas
 
 from svmbench.core.arrays import Array
-from svmbench.core.losses import HINGE
 from svmbench.core.problem import Problem, Solution
 from svmbench.solvers.registry import Options
 from svmbench.solvers.shared.equations import InCoefficients, InWeights, LowRank
 from svmbench.solvers.shared.features import centred_features, combination, kernel_matrix, narrow_features
+from svmbench.solvers.shared.hinges import Hinges
 from svmbench.solvers.shared.programs import alpha_unit, touching_point
-from svmbench.solvers.shared.stopping import Deadline, dual_value, primal_value, relative_gap
+from svmbench.solvers.shared.stopping import (
+    Deadline,
+    dual_value,
+    estimated_gap,
+    feasible,
+    primal_value,
+)
 
 _SETTINGS = {"show_progress": False, "abstol": 1e-300, "reltol": 1e-300, "feastol": 1e-300, "refinement": 0}
-_MOST_ITERATIONS = 200
+_NO_CAP = 10**9  # the watcher ends every run
+_SINGLE_DOWN_TO = 1e-5  # the least diagonal term, relative to K, that float32 still resolves
 _PATIENCE = 25  # iterations without a better gap
 
 # Solves (P + GᵀDG)·x + Aᵀ·y = r and A·x = s for x and y.
@@ -56,12 +63,12 @@ class _Stop(Exception):
 def solve(problem: Problem, options: Options) -> Solution:
     formulation = options.params["formulation"]
     if formulation == "auto":
-        formulation = "primal" if problem.kernel.kind == "linear" and problem.X.shape[1] < problem.n else "dual"
+        formulation = "primal" if problem.kernel.is_linear and problem.X.shape[1] < problem.n else "dual"
     return (solve_primal if formulation == "primal" else solve_dual)(problem, options)
 
 
 def run(program: Program, problem: Problem, options: Options, deadline: Deadline) -> Solution:
-    watcher = _Watcher(program, options.tol, deadline)
+    watcher = _Watcher(program, options, deadline)
     x, slacks, multipliers = program.start
     equality = () if program.A is None else (matrix(program.A[None, :]), matrix(0.0))
     # Rounding can end the iteration in any of these ways; the best iterate still stands.
@@ -75,13 +82,13 @@ def run(program: Program, problem: Problem, options: Options, deadline: Deadline
             *equality,
             initvals={"x": matrix(x), "s": matrix(slacks), "z": matrix(multipliers)},
             kktsolver=lambda scaling: _kkt_solver(program, _view(scaling["di"]).copy()),
-            options={**_SETTINGS, "maxiters": _MOST_ITERATIONS},
+            options={**_SETTINGS, "maxiters": _NO_CAP},
         )
     if watcher.best is None:
         raise ArithmeticError("cvxopt could not start; scale the features.")
-    if problem.is_hard_margin and math.isinf(watcher.gap) and not deadline.passed:
-        return touching_point(problem) or watcher.best()
-    return watcher.best()
+    is_unseparated = problem.is_hard_margin and math.isinf(watcher.gap) and not deadline.passed
+    solution = (touching_point(problem) if is_unseparated else None) or watcher.best()
+    return replace(solution, counters={"iterations": watcher.iterations})
 
 
 class _Watcher:
@@ -91,10 +98,10 @@ class _Watcher:
     with the multipliers just after, so that is where we watch it and stop it.
     """
 
-    def __init__(self, program: Program, tol: float, deadline: Deadline) -> None:
-        self._program, self._tol, self._deadline = program, tol, deadline
+    def __init__(self, program: Program, options: Options, deadline: Deadline) -> None:
+        self._program, self._options, self._deadline = program, options, deadline
         self._iterate: tuple[Array, Array] | None = None
-        self._idle = 0
+        self._idle, self.iterations = 0, -1  # the first call shows the starting point
         self.gap = math.inf
         self.best: Callable[[], Solution] | None = None
 
@@ -112,12 +119,15 @@ class _Watcher:
         if not np.isfinite(x.sum() + multipliers.sum()):
             raise _Stop
         gap, solution = self._program.judge(x, Px, multipliers)
+        self.iterations += 1
+        if self._options.is_traced:
+            self._options.trace(replace(solution(), counters={"iterations": self.iterations}))
         self._idle = 0 if gap < self.gap else self._idle + 1
         if gap <= self.gap:
             self.gap, self.best = gap, solution
         # A hard margin has no gap until the classes are separated, which may take long if they nearly touch.
         patience = _PATIENCE if self.gap < 1 else 2 * _PATIENCE
-        if gap <= 0.9 * self._tol or self._idle >= patience or self._deadline.passed:
+        if gap <= 0.9 * self._options.tol or self._idle >= patience or self._deadline.passed:
             raise _Stop
 
 
@@ -142,16 +152,13 @@ def _accumulate(product: Array, target: Any, alpha: float, beta: float) -> None:
     values[:] = alpha * product + (beta * values if beta else 0.0)
 
 
-_SINGLE_DOWN_TO = 1e-5  # the least diagonal term, relative to K, that float32 still resolves
-
-
 class _Kernel:
     """Products with K and solves with K + H⁻¹, through the features where there are fewer than rows."""
 
     def __init__(self, problem: Problem) -> None:
         self._K: Array | None = None
         self._singles: Array | None = None  # K and its factor in float32, in the memory of the float64 factor
-        if problem.kernel.kind == "linear" and problem.X.shape[1] < problem.n:
+        if problem.kernel.is_linear and problem.X.shape[1] < problem.n:
             features = centred_features(problem)
             self._X, self.typical_diagonal = features.X, features.typical_squared_norm
         else:
@@ -178,40 +185,45 @@ class _Kernel:
 
 
 def solve_dual(problem: Problem, options: Options) -> Solution:
-    deadline = Deadline(options.time_limit)
-    y, n, K = problem.y, problem.n, _Kernel(problem)
+    """The dual QP in the variables x = a / unit."""
+    deadline, hinges, K = Deadline(options.time_limit), Hinges(problem), _Kernel(problem)
+    y, count = hinges.signs, hinges.count
     unit = alpha_unit(problem, K.typical_diagonal)
     signs = np.array([[-1.0]] if problem.is_hard_margin else [[-1.0], [1.0]])  # of x in the rows of G
 
     def P(x: Array) -> Array:
-        return unit * y * K.times(y * x)
+        return unit * y * hinges.spread(K.times(hinges.summed(y * x)))
 
     def factorise(weights: Array) -> ReducedSystem:
-        equations = K.equations(unit / weights.reshape(-1, n).sum(axis=0))
+        # The two variables of a row act on f only through their sum, so the system keeps the size of K.
+        h = (unit / weights.reshape(-1, count).sum(axis=0)).reshape(-1, problem.n)
+        total = h.sum(axis=0)
+        equations, shares = K.equations(total), h / total
 
         def solve(r: Array, s: float) -> tuple[Array, float]:
-            coef, b = equations.solve(y * r, unit * s)
-            return y * coef / unit, b
+            right = (y * r).reshape(h.shape)
+            coef, b = equations.solve((shares * right).sum(axis=0), unit * s)
+            return y * (shares * (coef + h[::-1] * (right - right[::-1]))).ravel() / unit, b
 
         return solve
 
     def judge(x: Array, Px: Array, _: Array) -> tuple[float, Callable[[], Solution]]:
-        alpha, squared_norm = unit * x, unit * float(x @ Px)
-        primal = primal_value(problem, y * Px, squared_norm)
-        return relative_gap(primal, dual_value(problem, alpha, squared_norm)), lambda: Solution(alpha)
+        alpha, squared_norm = hinges.alpha(unit * x), unit * float(x @ Px)
+        primal = primal_value(problem, (y * Px)[: problem.n], squared_norm)
+        return estimated_gap(primal, dual_value(problem, alpha, squared_norm)), lambda: Solution(alpha)
 
-    h = np.concatenate([np.zeros(n), problem.upper / unit][: len(signs)])
-    x = _balanced_start(problem)
-    gradient = P(x) - 1
+    h = np.concatenate([np.zeros(count), hinges.upper / unit][: len(signs)])
+    x = _balanced_start(hinges)
+    gradient = P(x) - hinges.goals
     multipliers = (np.maximum(-signs * gradient, 0) + np.abs(gradient).mean() + 0.1).ravel()
     slacks = h - (signs * x).ravel()
     # A bound that is far away starts with a small multiplier, to keep the products near one another.
-    multipliers *= np.minimum(1, 10 * np.tile(problem.weights, len(signs)) / slacks)
+    multipliers *= np.minimum(1, 10 * np.tile(hinges.weights, len(signs)) / slacks)
     program = Program(
         P=P,
-        q=-np.ones(n),
+        q=-hinges.goals,
         G=lambda x: (signs * x).ravel(),
-        G_transposed=lambda z: (signs * z.reshape(-1, n)).sum(axis=0),
+        G_transposed=lambda z: (signs * z.reshape(-1, count)).sum(axis=0),
         h=h,
         A=y.copy(),
         factorise=factorise,
@@ -221,17 +233,17 @@ def solve_dual(problem: Problem, options: Options) -> Solution:
     return run(program, problem, options, deadline)
 
 
-def _balanced_start(problem: Problem) -> Array:
+def _balanced_start(hinges: Hinges) -> Array:
     """Inside the bounds and with Σαy = 0, which every later iterate then keeps."""
-    weights, positive = problem.weights, problem.y > 0
+    weights, positive = hinges.weights, hinges.signs > 0
     totals = np.where(positive, weights[positive].sum(), weights[~positive].sum())
     return 0.1 * weights * totals.min() / totals
 
 
 def solve_primal(problem: Problem, options: Options) -> Solution:
-    deadline = Deadline(options.time_limit)
-    features = narrow_features(problem)
-    X, y, (n, d) = features.X, problem.y, features.X.shape
+    """The primal QP in x = (v, b, ξ), with v = w·radius and the objective divided by a size for α."""
+    deadline, hinges, features = Deadline(options.time_limit), Hinges(problem), narrow_features(problem)
+    X, y, n, d = features.X, hinges.signs, hinges.count, features.X.shape[1]
     radius = math.sqrt(features.typical_squared_norm)
     unit = alpha_unit(problem, radius**2)
     slack_rows = 0 if problem.is_hard_margin else n
@@ -241,47 +253,47 @@ def solve_primal(problem: Problem, options: Options) -> Solution:
 
     def G(x: Array) -> Array:
         slacks = x[d + 1 :]
-        return -np.concatenate([y * (X @ (x[:d] / radius) + x[d]) + padded(slacks), slacks])
+        return -np.concatenate([y * hinges.spread(X @ (x[:d] / radius) + x[d]) + padded(slacks), slacks])
 
     def G_transposed(z: Array) -> Array:
-        coef = y * z[:n]
+        coef = hinges.summed(y * z[:n])
         return -np.concatenate([combination(X, coef) / radius, [coef.sum()], z[:slack_rows] + z[n:]])
 
     def factorise(weights: Array) -> ReducedSystem:
         on_margins, totals = weights[:n], weights[:slack_rows] + weights[n:]
         h = on_margins * weights[n:] / totals if slack_rows else on_margins
-        equations = InWeights(X, unit * h)
+        equations = InWeights(X, unit * hinges.summed(h))
 
         def solve(r: Array, _: float) -> tuple[Array, float]:
-            carried = y * on_margins * r[d + 1 :] / totals if slack_rows else np.zeros(n)
+            carried = hinges.summed(y * on_margins * r[d + 1 :] / totals if slack_rows else np.zeros(n))
             w, b = equations.solve(
                 unit * (radius * r[:d] - combination(X, carried)), unit * (r[d] - float(carried.sum()))
             )
-            slacks = (r[d + 1 :] - (on_margins * y * (X @ w + b))[:slack_rows]) / totals
+            slacks = (r[d + 1 :] - (on_margins * y * hinges.spread(X @ w + b))[:slack_rows]) / totals
             return np.concatenate([radius * w, [b], slacks]), 0.0
 
         return solve
 
     def judge(x: Array, _: Array, multipliers: Array) -> tuple[float, Callable[[], Solution]]:
-        w, alpha = x[:d] / radius, HINGE.repair(unit * multipliers[:n], y, problem.upper)
-        w_of_alpha = combination(X, alpha * y)
+        w, alpha = x[:d] / radius, feasible(problem, hinges.alpha(unit * multipliers[:n]))
+        w_of_alpha = combination(X, alpha * problem.signs)
         primal = primal_value(problem, X @ w, float(w @ w))
-        gap = relative_gap(primal, dual_value(problem, alpha, float(w_of_alpha @ w_of_alpha)))
+        gap = estimated_gap(primal, dual_value(problem, alpha, float(w_of_alpha @ w_of_alpha)))
         return gap, lambda: features.solution(alpha, w)
 
-    costs = problem.upper[:slack_rows] / unit
-    alpha = 0.5 * problem.weights
+    costs, alpha = hinges.upper[:slack_rows] / unit, 0.5 * hinges.weights
+    first_slacks = np.maximum(hinges.goals[:slack_rows], 0) + 1
     program = Program(
         P=lambda x: np.concatenate([x[:d] / (unit * radius**2), np.zeros(1 + slack_rows)]),
         q=np.concatenate([np.zeros(d + 1), costs]),
         G=G,
         G_transposed=G_transposed,
-        h=np.concatenate([-np.ones(n), np.zeros(slack_rows)]),
+        h=np.concatenate([-hinges.goals, np.zeros(slack_rows)]),
         A=None,
         factorise=factorise,
         start=(
-            np.concatenate([np.zeros(d + 1), np.full(slack_rows, 2.0)]),
-            np.concatenate([np.ones(n), np.full(slack_rows, 2.0)]),
+            np.concatenate([np.zeros(d + 1), first_slacks]),
+            np.concatenate([first_slacks - hinges.goals if slack_rows else np.ones(n), first_slacks]),
             np.concatenate([alpha, costs - alpha[:slack_rows]]),
         ),
         judge=judge,

@@ -2,23 +2,32 @@
 
 By the representer theorem the minimiser of ½‖f‖² + Σ uᵢ·ℓ(yᵢ(f(xᵢ) + b)) is f = Σ coefᵢ·K(xᵢ, ·), and each
 step is a ridge regression with the weights hᵢ = uᵢ·ℓ″. The squared loss takes one step, to
-coef = (K + νI)⁻¹(y − b). The dual point is αᵢ = −uᵢ·ℓ′.
+coef = (K + νI)⁻¹(y − b). On real targets y that is kernel ridge regression. The dual point is αᵢ = −uᵢ·ℓ′.
 """
 
+import itertools
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
 from svmbench.core.arrays import Array
-from svmbench.core.losses import LOSSES, SmoothLoss
+from svmbench.core.losses import SmoothLoss
 from svmbench.core.memory import fits
 from svmbench.core.problem import Problem, Solution
 from svmbench.core.space import Space
 from svmbench.solvers.registry import Options
 from svmbench.solvers.shared.equations import ByProducts, InCoefficients, InWeights
 from svmbench.solvers.shared.features import centred_features, combination, kernel_matrix
-from svmbench.solvers.shared.stopping import Deadline, dual_value, relative_gap
+from svmbench.solvers.shared.stopping import (
+    Deadline,
+    dual_value,
+    estimated_gap,
+    feasible,
+)
 
+_PATIENCE = 3  # steps that lower neither P nor the gap
+_SUFFICIENT_DECREASE = 1e-4
 _LARGEST_FACTORISATION = 4000  # beyond this size, conjugate gradients are faster
 
 
@@ -66,7 +75,7 @@ class Coefficients:
         self._n, self._deadline = problem.n, deadline
         self._space, self._rows = Space.of(problem.X, problem.kernel)
         is_small = problem.n <= _LARGEST_FACTORISATION
-        is_stored = (is_small or problem.kernel.kind != "linear") and fits(24.0 * problem.n**2)
+        is_stored = (is_small or not problem.kernel.is_linear) and fits(24.0 * problem.n**2)
         self._K = kernel_matrix(problem, copies=2) if is_stored else None
         self._factor = np.empty((self._n, self._n)) if is_stored and is_small else None
 
@@ -94,29 +103,26 @@ class Coefficients:
 
 def functions_for(problem: Problem, deadline: Deadline) -> Functions:
     n, d = problem.X.shape
-    is_narrow = problem.kernel.kind == "linear" and d <= min(max(n, 500), _LARGEST_FACTORISATION // 2)
+    is_narrow = problem.kernel.is_linear and d <= min(max(n, 500), _LARGEST_FACTORISATION // 2)
     return Weights(problem) if is_narrow else Coefficients(problem, deadline)
-
-
-_MOST_STEPS = 300
-_PATIENCE = 3  # steps that lower neither P nor the gap
-_SUFFICIENT_DECREASE = 1e-4
 
 
 def solve(problem: Problem, options: Options) -> Solution:
     deadline = Deadline(options.time_limit)
-    y, upper, loss = problem.y, problem.upper, LOSSES[problem.loss]
+    y, upper, goals, loss = problem.signs, problem.upper, problem.goals, problem.loss_function
     assert isinstance(loss, SmoothLoss)
     functions = functions_for(problem, deadline)
     f = functions.first(options.start)
     values = functions.values(f)
-    b = loss.intercept(values, y, upper)
+    b = loss.intercept(values, y, upper, goals)
     best_gap, lowest, idle = np.inf, np.inf, 0
-    for _ in range(_MOST_STEPS):
+    for steps in itertools.count():
         margins = y * (values + b)
-        alpha = upper * loss.pull(margins)
-        primal = functions.inner(f, f, values) / 2 + float(upper @ loss.value(margins))
-        gap = relative_gap(primal, _dual(problem, functions, alpha))
+        alpha = upper * loss.pull(margins, goals)
+        solution = replace(functions.solution(alpha, f), counters={"iterations": steps})
+        options.trace(solution)
+        primal = functions.inner(f, f, values) / 2 + float(upper @ loss.value(margins, goals))
+        gap = estimated_gap(primal, _dual(problem, functions, alpha))
         idle = 0 if gap < 0.9 * best_gap or primal < lowest * (1 - 1e-12) else idle + 1
         best_gap, lowest = min(gap, best_gap), min(primal, lowest)
         if gap <= 0.9 * options.tol or idle >= _PATIENCE or deadline.passed:
@@ -128,12 +134,12 @@ def solve(problem: Problem, options: Options) -> Solution:
         norm_terms = functions.inner(f, step, step_values), functions.inner(step, step, step_values)
         length = _step_length(problem, loss, margins, y * (step_values + b_step), *norm_terms)
         f, b, values = f + length * step, b + length * b_step, values + length * step_values
-    return functions.solution(alpha, f)
+    return solution
 
 
 def _dual(problem: Problem, functions: Functions, alpha: Array) -> float:
-    alpha = LOSSES[problem.loss].repair(alpha, problem.y, problem.upper)
-    f = functions.expansion(alpha * problem.y)
+    alpha = feasible(problem, alpha)
+    f = functions.expansion(alpha * problem.signs)
     return dual_value(problem, alpha, functions.inner(f, f, functions.values(f)))
 
 
@@ -141,10 +147,10 @@ def _step_length(
     problem: Problem, loss: SmoothLoss, margins: Array, change: Array, overlap: float, squared_norm: float
 ) -> float:
     """`overlap` is ⟨f, step⟩ and `squared_norm` is ‖step‖²."""
-    before = float(problem.upper @ loss.value(margins))
-    slope = overlap - float((problem.upper * loss.pull(margins)) @ change)
+    before = float(problem.upper @ loss.value(margins, problem.goals))
+    slope = overlap - float((problem.upper * loss.pull(margins, problem.goals)) @ change)
     for length in 0.5 ** np.arange(40):
-        after = float(problem.upper @ loss.value(margins + length * change))
+        after = float(problem.upper @ loss.value(margins + length * change, problem.goals))
         rise = length * overlap + length**2 * squared_norm / 2 + after - before
         # Near the optimum the decrease is lost in rounding, though the step still improves α.
         if rise <= _SUFFICIENT_DECREASE * length * slope + 1e-14 * before:

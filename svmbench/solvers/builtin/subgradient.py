@@ -3,28 +3,41 @@
 Each step takes one row. It shrinks f, for the penalty ½‖f‖², and if the row's margin is below 1 it adds
 step·yᵢ·K(xᵢ, ·) to f and moves the unpenalised intercept the same way. So f = Σ αᵢyᵢK(xᵢ, ·) throughout, where
 αᵢ/uᵢ is in effect the share of its visits in which row i fell short. The averaged α is therefore a dual point.
+In regression a row falls short when f + b lies outside its tube, and the step is towards the tube.
 """
 
+import itertools
 import math
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from svmbench.core.arrays import Array
 from svmbench.core.compiled import compiled
-from svmbench.core.losses import HINGE
 from svmbench.core.problem import Problem, Solution
 from svmbench.errors import InputError
 from svmbench.solvers.registry import Options
-from svmbench.solvers.shared.columns import columns_for
+from svmbench.solvers.shared.columns import View, columns_for
 from svmbench.solvers.shared.features import add_row, centred_features, combination, parts, row_dot, shuffle
-from svmbench.solvers.shared.precision import View
-from svmbench.solvers.shared.stopping import Deadline, dual_value, primal_value, relative_gap
+from svmbench.solvers.shared.stopping import (
+    Deadline,
+    Patience,
+    dual_value,
+    estimated_gap,
+    feasible,
+    primal_value,
+)
+from svmbench.text import counted
 
+_FIRST_STEP = 0.15  # what it adds to a typical row's own margin
+_AVERAGING = 5  # an epoch's weight in the average grows as this power, less one, of its number
+_CHECK_GROWTH = 1.4  # a check costs as much as two epochs, so they grow rarer
+_SEED_STRIDE = 20_000  # keeps the shuffles of nearby seeds apart
 _BATCH = 512
 # The entries of `state`. f is held as SCALE × its stored form, so that shrinking it costs nothing.
 SCALE, INTERCEPT, SHRINK, STEP, INTERCEPT_STEP = range(5)
-_REST = "f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8[::1])"
+_REST = "f8[::1], i8[::1], f8[:, ::1], f8[::1], f8[::1], f8[::1])"
 
 
 @compiled(f"void(rows, rows, {_REST}", f"void(csr, f8[:, ::1], {_REST}")
@@ -33,25 +46,33 @@ def take_steps(
     write: Any,
     stored: Array,
     order: Array,
-    signed_weights: Array,
+    aims: Array,
     state: Array,
     added: Array,
     when: Array,
 ) -> None:
     """f(xᵢ) is row i of `read` times `stored`, and K(xᵢ, ·) is stored as row i of `write`.
 
+    A row of `aims` holds the least and the largest f + b that has no loss, and the weight.
     `added` receives what each row adds to its stored coefficient, and `when` the scale at that step.
     """
     scale, b, shrink = state[SCALE], state[INTERCEPT], state[SHRINK]
     for i in order:
-        pull = signed_weights[i]
-        falls_short = pull * (scale * row_dot(read, i, stored) + b) < abs(pull)
+        value = scale * row_dot(read, i, stored) + b
         scale *= shrink
-        if falls_short:
+        if (value < aims[i, 0]) | (value > aims[i, 1]):
+            pull = aims[i, 2] if value < aims[i, 0] else -aims[i, 2]
             added[i], when[i] = state[STEP] * pull / scale, scale
             add_row(write, i, added[i], stored)
             b += state[INTERCEPT_STEP] * pull
     state[SCALE], state[INTERCEPT] = scale, b
+
+
+def _aims(problem: Problem) -> Array:
+    if problem.is_regression:
+        return np.column_stack([problem.goals - problem.epsilon, problem.goals + problem.epsilon, problem.weights])
+    is_positive = problem.y > 0
+    return np.column_stack([np.where(is_positive, 1, -np.inf), np.where(is_positive, np.inf, -1), problem.weights])
 
 
 class Function(Protocol):
@@ -72,12 +93,12 @@ class Linear:
     def __init__(self, problem: Problem) -> None:
         features = centred_features(problem)
         self._X, self.typical_diagonal = features.X, features.typical_squared_norm
-        self._signed, self._order = problem.y * problem.weights, np.arange(problem.n)
+        self._aims, self._order = _aims(problem), np.arange(problem.n)
         self.stored = np.zeros(self._X.shape[1])
 
     def run_epoch(self, seed: int, state: Array, added: Array, when: Array) -> None:
         shuffle(self._order, seed)
-        take_steps(parts(self._X), parts(self._X), self.stored, self._order, self._signed, state, added, when)
+        take_steps(parts(self._X), parts(self._X), self.stored, self._order, self._aims, state, added, when)
 
     def squared_norm(self, coef: Array) -> float:
         return float(np.sum(combination(self._X, coef) ** 2))
@@ -95,15 +116,8 @@ class Kernelised:
 
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         view = View.of(problem.X, problem.kernel, np.float64)
-        self._columns, self.typical_diagonal = (
-            columns_for(view.space, view.rows),
-            float(view.diagonal.mean()) or 1.0,
-        )
-        self._signed, self._order, self._deadline = (
-            problem.y * problem.weights,
-            np.arange(problem.n),
-            deadline,
-        )
+        self._columns, self.typical_diagonal = columns_for(view.space, view.rows), float(view.diagonal.mean()) or 1.0
+        self._aims, self._order, self._deadline = _aims(problem), np.arange(problem.n), deadline
         self._identity = (
             np.arange(problem.n + 1, dtype=np.int32),
             np.arange(problem.n, dtype=np.int32),
@@ -115,7 +129,7 @@ class Kernelised:
     def run_epoch(self, seed: int, state: Array, added: Array, when: Array) -> None:
         shuffle(self._order, seed)
         if self._whole is not None:
-            take_steps(self._identity, self._whole, self.stored, self._order, self._signed, state, added, when)
+            take_steps(self._identity, self._whole, self.stored, self._order, self._aims, state, added, when)
             return
         for first in range(0, len(self._order), _BATCH):
             if self._deadline.passed:
@@ -123,7 +137,7 @@ class Kernelised:
             batch = self._order[first : first + _BATCH]
             own_added, own_when = np.zeros((2, len(batch)))
             K, order = self._columns.block(batch), np.arange(len(batch))
-            take_steps(self._identity, K, self.stored[batch], order, self._signed[batch], state, own_added, own_when)
+            take_steps(self._identity, K, self.stored[batch], order, self._aims[batch], state, own_added, own_when)
             added[batch], when[batch] = own_added, own_when
             self.stored += self._columns.product(batch[own_added != 0], own_added[own_added != 0])
 
@@ -139,39 +153,39 @@ class Kernelised:
         return Solution(alpha, coef=coef)
 
 
-_FIRST_STEP = 0.15  # what it adds to a typical row's own margin
-_AVERAGING = 5  # an epoch's weight in the average grows as this power, less one, of its number
-_CHECK_GROWTH = 1.4  # a check costs as much as two epochs, so they grow rarer
-
-
 def solve(problem: Problem, options: Options) -> Solution:
-    epochs = options.params["epochs"]
-    if not (isinstance(epochs, int) and epochs >= 1):
-        raise InputError(f"epochs must be a whole number from 1 up, not {epochs!r}.")
-    deadline, n = Deadline(options.time_limit), problem.n
-    f: Function = Linear(problem) if problem.kernel.kind == "linear" else Kernelised(problem, deadline)
+    most_epochs = options.params["epochs"]
+    if most_epochs != "unlimited" and not (isinstance(most_epochs, int) and most_epochs >= 1):
+        raise InputError(f"epochs must be a whole number from 1 up, or 'unlimited', not {most_epochs!r}.")
+    deadline, patience, n = Deadline(options.time_limit), Patience(options), problem.n
+    f: Function = Linear(problem) if problem.kernel.is_linear else Kernelised(problem, deadline)
     coef, average, added, when = np.zeros((4, n))
     total_weight = float(problem.weights.sum())
     state, next_check = np.zeros(5), 1.0
     # The share of f that an epoch replaces falls as 2/epoch, from the largest that doesn't overshoot.
     first_share = min(_FIRST_STEP / (problem.C * float(problem.weights.mean()) * f.typical_diagonal), 1.0)
-    for epoch in range(1, epochs + 1):
+    for epoch in itertools.count(1):
         share = 1 / (1 / first_share + (epoch - 1) / 2)
         step = share * problem.C
         # However small C is, the intercept must be able to cross the margin in a few epochs.
         intercept_step = max(0.05 * step * f.typical_diagonal, 4 * share / total_weight)
         state[SCALE], state[SHRINK:] = 1.0, (1 - share / n, step, intercept_step)
-        f.run_epoch(options.seed * epochs + epoch, state, added, when)
+        f.run_epoch(options.seed * _SEED_STRIDE + epoch, state, added, when)
         f.stored *= state[SCALE]
         _close_epoch(coef, average, added, when, state[SCALE], share, _AVERAGING / (epoch - 1 + _AVERAGING))
-        is_last = epoch == epochs or deadline.passed
+        is_last = epoch == most_epochs or deadline.passed
         if epoch >= next_check or is_last:
-            alpha = HINGE.repair(average * problem.y, problem.y, problem.upper)
-            dual = dual_value(problem, alpha, f.squared_norm(alpha * problem.y))
-            if relative_gap(primal_value(problem, *f.evaluate(average)), dual) <= 0.95 * options.tol or is_last:
+            alpha = feasible(problem, average * problem.signs)
+            dual = dual_value(problem, alpha, f.squared_norm(alpha * problem.signs))
+            gap = estimated_gap(primal_value(problem, *f.evaluate(average)), dual)
+            if options.is_traced:
+                options.trace(replace(f.solution(alpha, average), counters={"iterations": epoch}))
+            is_met = gap <= 0.95 * options.tol
+            if is_met or is_last or patience.is_over(epoch, gap, dual):
                 break
             next_check = math.ceil(epoch * _CHECK_GROWTH)
-    return f.solution(alpha, average)
+    cap = counted(epoch, "epoch") if epoch == most_epochs and not is_met else patience.cap
+    return replace(f.solution(alpha, average), counters={"iterations": epoch}, cap=cap)
 
 
 @compiled("void(f8[::1], f8[::1], f8[::1], f8[::1], f8, f8, f8)")

@@ -11,11 +11,10 @@ from scipy import linalg, sparse
 
 from svmbench.core.arrays import Array, Matrix
 from svmbench.core.compiled import compiled
-from svmbench.core.layout import fastest_form
 from svmbench.core.losses import EPS
 from svmbench.core.memory import require_memory
 from svmbench.core.problem import Problem, Solution
-from svmbench.core.rows import Rows
+from svmbench.core.rows import Rows, fastest_form
 from svmbench.core.space import Space
 
 
@@ -45,7 +44,7 @@ def centred_features(problem: Problem) -> Features:
 def narrow_features(problem: Problem) -> Features:
     """For any kernel, with no more columns than rows."""
     n, d = problem.X.shape
-    if problem.kernel.kind == "linear":
+    if problem.kernel.is_linear:
         features = centred_features(problem)
         if d <= n:
             return features
@@ -57,7 +56,7 @@ def narrow_features(problem: Problem) -> Features:
 
 def kernel_matrix(problem: Problem, copies: float) -> Array:
     """K on centred rows, after checking that there is room for that many matrices of its size."""
-    instead = "coordinate-descent" if problem.kernel.kind == "linear" else "smo"
+    instead = "coordinate-descent" if problem.kernel.is_linear else "smo"
     require_memory(
         copies * 8.0 * problem.n**2,
         f"Working on the {problem.n:,} × {problem.n:,} kernel matrix",
@@ -81,7 +80,7 @@ def _kernel_factor(problem: Problem) -> Features:
         coef = np.zeros(problem.n)
         if rank:
             coef[pivots[:rank]] = linalg.solve_triangular(factor[:rank], w, lower=True, trans="T")
-        if problem.kernel.kind == "linear":
+        if problem.kernel.is_linear:
             return Solution(alpha, centred_features(problem).X.T @ coef)
         return Solution(alpha, coef=coef)
 

@@ -1,70 +1,64 @@
-"""Handing a problem to another library's estimator."""
+"""Fitting another library's estimator, which has no time limit, only a cap on its iterations."""
 
+import math
+import time
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
-from svmbench.core.arrays import Matrix, dense
-from svmbench.core.memory import MEGABYTE, available_bytes, fits
-from svmbench.core.problem import Problem, Solution
+from svmbench.core.arrays import Array, dense
 from svmbench.solvers.registry import Options
 
-_CACHE_MB = 2000
-_FLOAT32_DOWN_TO = 1e-4  # the tolerance that single precision still meets
-_MOST_ITERATIONS = 2 * 10**9
+NO_CAP = 2 * 10**9  # about the most that a C integer holds
+_GROWTH = 8  # of the cap from one fit to the next, so that the abandoned fits add only a seventh
+_UNCHANGED = 1e-9  # relative; coefficients that move less in 8 times the iterations have stopped improving
 
 
-def fit(model: Any, problem: Problem, *data: Any) -> Any:
+def fit(model: Any, data: Sequence[Any], weights: Array) -> None:
     # Without weights an estimator can take its quickest path.
-    weights = None if (problem.weights == 1).all() else problem.weights.copy()
+    given = {} if (weights == 1).all() else {"sample_weight": weights.copy()}
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return model.fit(*data, sample_weight=weights)
+        warnings.filterwarnings("ignore", message=".*(converge|terminated early)")
+        model.fit(*data, **given)
 
 
-def iteration_limit(options: Options, least_seconds: float) -> int:
-    """These estimators have no time limit. This is the most iterations that could fit in it."""
-    return int(min(options.time_limit / least_seconds + 1, _MOST_ITERATIONS))
+def fit_in_time(
+    model: Any,
+    data: Sequence[Any],
+    weights: Array,
+    options: Options,
+    iteration_seconds: float,
+    first_cap: int = 10**7,
+    last_cap: int = NO_CAP,
+) -> str:
+    """Fit for up to `last_cap` iterations, and return `Solution.cap`.
+
+    A call that can be killed is one plain fit. Any other must end by itself, and can't be interrupted or continued.
+    It starts with the iterations that fit in the time limit at a guess of `iteration_seconds`, but at most
+    `first_cap`. If it uses them all, it starts again with more, for as long as it has time and gains from them.
+    """
+    end, before = time.perf_counter() + options.time_limit, None
+    cap = math.inf if options.is_killable else min(options.time_limit / iteration_seconds + 1, first_cap)
+    while True:
+        began, model.max_iter = time.perf_counter(), int(min(cap, last_cap))
+        fit(model, data, weights)
+        if np.max(model.n_iter_) < model.max_iter or model.max_iter == last_cap < NO_CAP:
+            return ""
+        now, after = time.perf_counter(), _coefficients(model)
+        if now >= end or _is_unchanged(before, after):
+            return ""
+        cap, before = min(model.max_iter * min((end - now) / (now - began), _GROWTH), last_cap), after
+        if cap < model.max_iter + 1:
+            return f"{model.max_iter:,} iterations, as more would not have ended in time"
 
 
-def with_constant(X: Matrix, value: float) -> Matrix:
-    column = np.full((X.shape[0], 1), float(value))
-    return sparse.hstack([X, sparse.csr_array(column)], format="csr") if sparse.issparse(X) else np.hstack([X, column])
+def _coefficients(model: Any) -> Array:
+    return dense(model.dual_coef_) if hasattr(model, "dual_coef_") else model.coef_
 
 
-def fit_svc(estimator: Any, problem: Problem, options: Options, sparse_below: float, **settings: Any) -> Solution:
-    """For the interface of `SVC`. Under `sparse_below`, a share of non-zeros, it is faster on sparse rows."""
-    kernel = problem.kernel
-    if kernel.kind in ("linear", "poly", "rbf"):
-        X = _in_layout(problem.X, options.params["layout"], sparse_below)
-        settings |= {"kernel": kernel.kind, **kernel.parameters}
-    else:
-        X = problem.gram()
-        settings["kernel"] = "precomputed"
-    dtype = options.params.get("dtype", "float64")
-    if dtype == "auto":
-        dtype = "float32" if options.tol >= _FLOAT32_DOWN_TO else "float64"
-    has_room = fits(8.0 * problem.n**2)
-    model = estimator(
-        C=problem.C,
-        tol=options.tol,
-        shrinking=options.params.get("shrinking", True),
-        cache_size=_CACHE_MB if has_room else min(_CACHE_MB, available_bytes() / MEGABYTE / 2),
-        max_iter=min(iteration_limit(options, 5e-7), max(10**7, 100 * problem.n)),  # LIBSVM's own limit
-        **settings,
-    )
-    fit(model, problem, X.astype(dtype), problem.y)
-    alpha = np.zeros(problem.n)
-    alpha[model.support_] = np.abs(dense(model.dual_coef_)).ravel()
-    return Solution(alpha)
-
-
-def _in_layout(X: Matrix, layout: str, sparse_below: float) -> Matrix:
-    if layout == "auto":
-        cells = X.shape[0] * X.shape[1]
-        nonzeros = X.nnz if sparse.issparse(X) else np.count_nonzero(X)
-        layout = "sparse" if nonzeros < sparse_below * cells or not fits(32.0 * cells) else "dense"
-    return sparse.csr_matrix(X) if layout == "sparse" else dense(X)
+def _is_unchanged(before: Array | None, after: Array) -> bool:
+    if before is None or before.shape != after.shape:
+        return False
+    return bool(np.abs(after - before).max() <= _UNCHANGED * np.abs(after).max())
