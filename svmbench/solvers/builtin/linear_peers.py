@@ -106,7 +106,7 @@ def sgd(problem: Problem, options: Options) -> Solution:
 
 
 def _solution(model: Any, data: tuple[Any, ...], problem: Problem, options: Options, passes: int = NO_CAP) -> Solution:
-    pass_seconds = 1e-8 * problem.n + 5e-10 * problem.X.size  # without shrinking, which soon makes it far less
+    pass_seconds = 3e-6 + 1e-8 * problem.n + 5e-10 * problem.X.size  # without shrinking, which soon makes it far less
     cap = fit_in_time(model, data, problem.weights, options, pass_seconds, last_cap=passes)
     return Solution(w=model.coef_.ravel()[: problem.X.shape[1]], counters={"iterations": model.n_iter_}, cap=cap)
 
