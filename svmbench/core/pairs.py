@@ -32,7 +32,8 @@ class Pairing:
         self.order = np.argsort(codes, kind="stable")[len(codes) - self.sizes.sum() :]  # the rows, by class
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
         k = len(self.sizes)
-        self.first, self.second = np.nonzero(np.arange(k)[:, None] < np.arange(max(k, 2)))
+        self.first, self.second = np.array(np.nonzero(np.arange(k)[:, None] < np.arange(max(k, 2))))
+        self.pair_sizes = self.sizes[self.first] + np.append(self.sizes, 0)[self.second]
         self.shape = max(k - 1, 1), len(codes)
 
     @classmethod
@@ -166,11 +167,11 @@ def is_worth_stacking(whole: Problem, pairing: Pairing) -> bool:
     return not whole.kernel.is_linear or work < _WORK_PER_CERTIFICATE + _WORK_PER_FEATURE * whole.X.shape[1]
 
 
-def stacks_of(whole: Problem, pairing: Pairing, evaluator: Evaluator) -> Iterator[PairStack]:
-    """All pairs, in stacks within which the sizes differ at most twofold."""
-    sizes = pairing.sizes[pairing.first] + pairing.sizes[pairing.second]
-    halvings = np.log2(sizes.max() / sizes).astype(int)
+def stacks_of(whole: Problem, pairing: Pairing, places: Array, evaluator: Evaluator) -> Iterator[PairStack]:
+    """These pairs, in stacks within which the sizes differ at most twofold."""
+    halvings = np.log2(pairing.pair_sizes.max() / pairing.pair_sizes[places]).astype(int)
     for count in np.unique(halvings):
-        places = np.flatnonzero(halvings == count)
-        for some in np.array_split(places, min(len(places) * sizes[places].max() // _STACK_CELLS + 1, len(places))):
+        alike = places[halvings == count]
+        cells = len(alike) * pairing.pair_sizes[alike].max()
+        for some in np.array_split(alike, min(cells // _STACK_CELLS + 1, len(alike))):
             yield PairStack(whole, pairing, some, evaluator)

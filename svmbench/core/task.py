@@ -17,7 +17,7 @@ from svmbench.core.kernels import Kernel
 from svmbench.core.losses import EPSILON_INSENSITIVE
 from svmbench.core.model import Expansion, KernelModel, LinearModel, Predictor
 from svmbench.core.pairs import Pairing, is_worth_stacking, stacks_of
-from svmbench.core.problem import LINEAR, InvalidSolution, Problem, Solution, checked_vector
+from svmbench.core.problem import LINEAR, InvalidSolution, Problem, Solution, checked, checked_vector
 from svmbench.errors import MAX_CLASSES, InputError
 
 _LARGEST_W = 2**22  # cells; beyond this and the size of the rows, a linear model keeps its support vectors instead
@@ -114,17 +114,21 @@ class StackedSolutions(Sequence[Solution]):
     alpha: Array
     counters: Mapping[str, Array] = field(default_factory=dict)  # a value for each pair
     cap: str = ""
+    apart: Mapping[int, Solution] = field(default_factory=dict)  # by their place, those that are more than an α
 
     @classmethod
     def of(cls, task: Task, solutions: Sequence[Solution]) -> "StackedSolutions":
-        """The α of solutions that all have one."""
+        """The same solutions, without their counters."""
         if isinstance(solutions, StackedSolutions):
             return solutions
-        alpha = task.pairing.new_table()
+        alpha, apart = task.pairing.new_table(), {}
         for place, solution in enumerate(solutions):
-            cells = task.pairing.cells(place)
-            alpha.ravel()[cells] = checked_vector(solution.alpha, "alpha", len(cells), "row")
-        return cls(task.codes, alpha)
+            if not _is_dual(solution):
+                apart[place] = solution = checked(solution, task.pair(place).problem)
+            if solution.alpha is not None:
+                cells = task.pairing.cells(place)
+                alpha.ravel()[cells] = checked_vector(solution.alpha, "alpha", len(cells), "row")
+        return cls(task.codes, alpha, apart=apart)
 
     def checked(self, task: Task) -> "StackedSolutions":
         shape = task.pairing.shape
@@ -134,7 +138,8 @@ class StackedSolutions(Sequence[Solution]):
         counters = {
             str(name): np.broadcast_to(as_numbers(values, name), task.n_pairs) for name, values in self.counters.items()
         }
-        return StackedSolutions(task.codes, np.reshape(np.asarray(alpha), shape), counters, str(self.cap))
+        apart = {place: checked(solution, task.pair(place).problem) for place, solution in self.apart.items()}
+        return StackedSolutions(task.codes, np.reshape(np.asarray(alpha), shape), counters, str(self.cap), apart)
 
     def __len__(self) -> int:
         return len(self._pairing)
@@ -143,7 +148,8 @@ class StackedSolutions(Sequence[Solution]):
         if isinstance(place, slice):
             return [self[each] for each in range(len(self))[place]]
         counters = {name: float(values[place]) for name, values in self.counters.items()}
-        return Solution(self.alpha.ravel()[self._pairing.cells(place)], counters=counters, cap=self.cap)
+        solution = self.apart.get(range(len(self))[place]) or Solution(self.alpha.ravel()[self._pairing.cells(place)])
+        return replace(solution, counters=counters, cap=self.cap)
 
     @cached_property
     def _pairing(self) -> Pairing:
@@ -194,7 +200,8 @@ class TaskCertificate:
     complementarity: float | None
     feasibility: float | None
     infeasible: bool
-    intercepts: Array  # for each pair, as are the next two
+    intercepts: Array  # for each pair, as are the next three
+    primals: Array
     margins: Array
     duals: Array  # NaN without α
     expansion: Expansion | None  # from α where the model is a solver's w; None if there is no α either
@@ -225,18 +232,15 @@ def certify_task(task: Task, solutions: Sequence[Solution], target: float | None
     if len(solutions) != task.n_pairs:
         raise InvalidSolution(f"There are {len(solutions)} solutions for {task.n_pairs} pairs of classes.")
     joined, pairs = JoinedBounds(task), _PairCertificates(task, solutions, target)
-    is_stacked = _are_dual(solutions) and is_worth_stacking(task.whole, task.pairing)
+    is_stacked = is_worth_stacking(task.whole, task.pairing) and any(map(_is_dual, solutions))
     alone = joined.add_stacked(StackedSolutions.of(task, solutions), target) if is_stacked else range(task.n_pairs)
     for place in alone:
         joined.add(place, pairs[place])
     return joined.certificate(solutions, target)
 
 
-def _are_dual(solutions: Sequence[Solution]) -> bool:
-    return isinstance(solutions, StackedSolutions) or all(
-        isinstance(each, Solution) and each.alpha is not None and each.w is None and each.coef is None
-        for each in solutions
-    )
+def _is_dual(solution: Any) -> bool:
+    return isinstance(solution, Solution) and solution.alpha is not None and solution.w is solution.coef is None
 
 
 @dataclass(frozen=True)
@@ -285,7 +289,9 @@ class JoinedBounds:
         whole, alpha = self._task.whole, np.append(solutions.alpha, 0.0)
         evaluator = Evaluator(whole)
         centre = evaluator.space.centre if whole.kernel.is_linear else None
-        for stack in stacks_of(whole, self._task.pairing, evaluator):
+        yield from solutions.apart
+        places = np.delete(np.arange(len(solutions)), list(solutions.apart))
+        for stack in stacks_of(whole, self._task.pairing, places, evaluator):
             for which, bounds in certify_stack(stack, alpha[stack.cells], target):
                 if bounds is None:
                     yield from stack.places[which].tolist()
@@ -315,6 +321,7 @@ class JoinedBounds:
             feasibility=known(numbers["feasibility"].max()),
             infeasible=self._infeasible,
             intercepts=numbers["intercept"],
+            primals=numbers["primal"],
             margins=numbers["margin"],
             duals=numbers["dual"],
             expansion=expansion if self._has_coef else None,

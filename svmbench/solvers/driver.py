@@ -13,10 +13,11 @@ import numpy as np
 from svmbench.core.arrays import Array
 from svmbench.core.certificate import Certificate, certify, relative_gap
 from svmbench.core.compiled import clock
-from svmbench.core.problem import Posed, Problem, Solution, checked
-from svmbench.core.task import JoinedBounds, Task, TaskCertificate, total_counters
+from svmbench.core.problem import Problem, Solution
+from svmbench.core.task import JoinedBounds, StackedSolutions, Task, TaskCertificate, certify_task, total_counters
 from svmbench.core.threads import own_threads
 from svmbench.errors import InputError
+from svmbench.solvers.calling import Call, propose
 from svmbench.solvers.discovery import find_solver
 from svmbench.solvers.registry import Options, Solver
 
@@ -120,7 +121,8 @@ def solve_task(
     if refusal := _refusal(task.whole, entry):
         return TaskResult(refusal.status, refusal.message, 0.0, None, None)
     with own_threads(threads):
-        return _solve_pairs(task, entry, options, start, progress)
+        options = replace(options, starts=start)
+        return _solve_whole(task, entry, options, progress) or _solve_pairs(task, entry, options, progress)
 
 
 def worst(outcomes: Sequence[Outcome]) -> Outcome:
@@ -152,14 +154,36 @@ def _refusal(problem: Problem, solver: Solver) -> Result | None:
     return None
 
 
-def _solve_pairs(
-    task: Task, solver: Solver, options: Options, start: Sequence[Solution] | None, progress: Progress | None
-) -> TaskResult:
+def _solve_whole(task: Task, solver: Solver, options: Options, progress: Progress | None) -> TaskResult | None:
+    """None unless the solver takes all pairs in one call."""
+    if solver.whole_task is None or task.n_pairs == 1:
+        return None
+    whole_call = Call(solver, task)
+    reference = cache(lambda: solve_task(task, "auto", options.tol / 20, options.time_limit).certificate)
+
+    def call(options: Options, last: Sequence[Solution] | None) -> Sequence[Solution]:
+        return whole_call.solutions(whole_call(replace(options, starts=last or options.starts)))
+
+    def judge(solutions: Sequence[Solution]) -> tuple[TaskCertificate, float]:
+        found = certify_task(task, solutions, options.tol)
+        if found.gap is not None:
+            return found, found.gap
+        duals = tight.duals if (tight := reference()) else np.zeros(task.n_pairs)
+        return found, max(map(relative_gap, found.primals, duals))
+
+    end = _tighten(task.whole, solver, options, call, judge, progress)
+    return TaskResult(end.status, end.message, end.seconds, end.solutions, end.certificate, dict(end.counters))
+
+
+def _solve_pairs(task: Task, solver: Solver, options: Options, progress: Progress | None) -> TaskResult:
+    """Each pair is tightened on its own."""
     joined, outcome, solutions, counted = JoinedBounds(task), Result("solved"), [], []
     seconds, reported = 0.0, -math.inf
     for place in range(task.n_pairs):
         left = max(options.time_limit - seconds, 1e-9)
-        own_options = replace(options, time_limit=left, start=start[place] if start else None)
+        own_options = replace(
+            options, time_limit=left, start=options.starts[place] if options.starts else None, starts=None
+        )
         result = _solve(task.pair(place).problem, solver, own_options, progress if task.n_pairs == 1 else None)
         seconds += result.seconds
         if result.certificate is None or result.solution is None:
@@ -179,11 +203,10 @@ def _solve(problem: Problem, solver: Solver, options: Options, progress: Progres
     if problem.is_flat:
         solution = Solution(np.zeros(problem.n))
         return Result("solved", "", 0.0, solution, certify(problem, solution))
-    posed, lower_bound = Posed(problem), cache(lambda: _lower_bound(problem, options))
+    lower_bound = cache(lambda: _lower_bound(problem, options))
 
     def call(options: Options, last: Sequence[Solution] | None) -> Sequence[Solution]:
-        options = replace(options, start=posed.inward(last[0] if last else options.start))
-        return [posed.outward(checked(solver.function(posed.problem, options), posed.problem))]
+        return [propose(solver, problem, replace(options, start=last[0]) if last else options)]
 
     def judge(solutions: Sequence[Solution]) -> tuple[Certificate, float]:
         found = certify(problem, solutions[0], options.tol)
@@ -193,7 +216,9 @@ def _solve(problem: Problem, solver: Solver, options: Options, progress: Progres
     if end.solutions is None:
         return Result(end.status, end.message, end.seconds)
     suboptimality = end.reached if end.certificate.gap is None else None
-    return Result(end.status, end.message, end.seconds, end.solutions[0], end.certificate, suboptimality, end.counters)
+    return Result(
+        end.status, end.message, end.seconds, end.solutions[0], end.certificate, suboptimality, dict(end.counters)
+    )
 
 
 @dataclass
@@ -213,7 +238,7 @@ def _tighten(
     problem: Problem,
     solver: Solver,
     options: Options,
-    call: Callable[[Options, Sequence[Solution] | None], Sequence[Solution] | None],
+    call: Callable[[Options, Sequence[Solution] | None], Sequence[Solution]],
     judge: Callable[[Sequence[Solution]], tuple[Any, float]],
     progress: Progress | None,
 ) -> _Attempts:
@@ -228,8 +253,6 @@ def _tighten(
             best.seconds += clock() - began
             return _after_failure(best, error, problem, solver, target)
         best.seconds += clock() - began
-        if last is None:
-            return best
         best.counters.update(total_counters(last))  # type: ignore[arg-type]  # a Counter adds floats too
         certificate, reached = judge(last)
         if certificate.infeasible:
@@ -243,11 +266,12 @@ def _tighten(
         if best.reached <= target:
             return best
         is_costly = math.isinf(limit) and clock() - began > _COSTLY_SECONDS
-        if best.seconds >= limit or idle >= (1 if is_costly else _PATIENCE) or options.tol <= _TIGHTEST_TOL:
+        cap = last.cap if isinstance(last, StackedSolutions) else next((each.cap for each in last if each.cap), "")
+        if cap or best.seconds >= limit or idle >= (1 if is_costly else _PATIENCE) or options.tol <= _TIGHTEST_TOL:
             break
         step = 0.01 if idle else min(max(0.5 * target / reached, 0.01), 0.3)
         options = replace(options, tol=options.tol * step, time_limit=limit - best.seconds)
-    status, cap = "inaccurate", next((solution.cap for solution in last if solution.cap), "")
+    status = "inaccurate"
     if best.seconds >= (limit if cap else _NEARLY_ALL * limit):
         status, how = "timeout", "ran out of time"
     elif cap:

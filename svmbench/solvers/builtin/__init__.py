@@ -40,6 +40,7 @@ _declare(
     hard_margin=True,
     ranked=False,
     path=Deferred(f"{__name__}.auto", "path"),
+    whole_task=Deferred(f"{__name__}.auto", "whole_task"),
 )
 _declare(
     "augmented-lagrangian",

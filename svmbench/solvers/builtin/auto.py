@@ -6,7 +6,7 @@ falls short. Budgets are counted in work, not in time, so that results repeat.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from svmbench.core.arrays import Matrix, squared_norms
@@ -14,9 +14,11 @@ from svmbench.core.certificate import certify
 from svmbench.core.losses import SmoothLoss
 from svmbench.core.memory import fits
 from svmbench.core.problem import Problem, Solution
+from svmbench.core.task import Task
 from svmbench.solvers.builtin import augmented_lagrangian, coordinate_descent, newton
 from svmbench.solvers.builtin.smo import method as smo
 from svmbench.solvers.builtin.smo import shared_matrices
+from svmbench.solvers.builtin.smo.pairs import solve_pairs
 from svmbench.solvers.registry import Options
 from svmbench.solvers.shared.path import Path
 from svmbench.solvers.shared.stopping import LEAST_PASSES, Deadline
@@ -47,6 +49,10 @@ def solve(problem: Problem, options: Options) -> Solution:
     second = augmented_lagrangian.solve(problem, options) if can_factor else smo.solve_dual(problem, options)[0]
     best = min(second, first, key=lambda solution: _shortfall(problem, solution, options.tol))
     return replace(best, counters=_counted_on(first, second).counters, cap=second.cap)
+
+
+def whole_task(task: Task, options: Options) -> Sequence[Solution] | None:
+    return solve_pairs(task, options, solve)
 
 
 def path(X: Matrix) -> Path:

@@ -13,22 +13,39 @@ place of yᵢ. So each row has one variable, which may change its sign between r
     rounds      shrinking, and when to stop
     state       the variables, and the choice of a working set
     subproblem  SMO steps on one working set, and Newton steps where those are slow
-    path        a whole cross-validation grid on shared kernel matrices
+    pairs       many small pairs of classes in one compiled loop
+    grid        a whole cross-validation grid on shared kernel matrices
 """
+
+from collections.abc import Sequence
 
 from svmbench.core.arrays import Matrix
 from svmbench.core.problem import Problem, Solution
+from svmbench.core.task import Task
 from svmbench.solvers.registry import Options, register
 from svmbench.solvers.shared.path import Path
 
 
 def shared_matrices(X: Matrix, kinds: tuple[str, ...] = ("linear", "poly", "rbf")) -> Path:
-    from svmbench.solvers.builtin.smo.path import SharedMatrices
+    from svmbench.solvers.builtin.smo.grid import SharedMatrices
 
     return SharedMatrices(X, kinds)
 
 
-@register("smo", requires=["numba"], hard_margin=True, code=[__name__, f"{__name__}.method"], path=shared_matrices)
+def whole_task(task: Task, options: Options) -> Sequence[Solution] | None:
+    from svmbench.solvers.builtin.smo.pairs import solve_pairs
+
+    return solve_pairs(task, options, smo)
+
+
+@register(
+    "smo",
+    requires=["numba"],
+    hard_margin=True,
+    code=[__name__, f"{__name__}.method", f"{__name__}.pairs"],
+    path=shared_matrices,
+    whole_task=whole_task,
+)
 def smo(problem: Problem, options: Options) -> Solution:
     """Working-set SMO in Numba on float32 kernel blocks, with shrinking and a float64 finish."""
     from svmbench.solvers.builtin.smo.method import solve_dual

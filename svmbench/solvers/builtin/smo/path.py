@@ -1,3 +1,0 @@
-"""Moved to `svmbench.solvers.builtin.smo.grid`."""
-
-from svmbench.solvers.builtin.smo.grid import SharedMatrices as SharedMatrices
