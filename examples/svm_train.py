@@ -4,6 +4,7 @@ Install it (`apt-get install libsvm-tools`, `brew install libsvm`), and copy thi
 Its time includes writing the data, starting the program and reading the model back.
 """
 
+import ctypes.util
 import subprocess
 import tempfile
 from pathlib import Path
@@ -18,11 +19,18 @@ KERNEL_NUMBERS = {"linear": 0, "poly": 1, "rbf": 2}
 KERNEL_FLAGS = {"gamma": "-g", "degree": "-d", "coef0": "-r"}
 
 
+def version() -> str | None:
+    """The program doesn't tell its version, but the library that it comes with does."""
+    library = ctypes.util.find_library("svm")
+    return library and f"LIBSVM {ctypes.c_int.in_dll(ctypes.CDLL(library), 'libsvm_version').value / 100:.2f}"
+
+
 @svmbench.register(
     "svm-train",
     kernels=KERNEL_NUMBERS,
     files=["svm-train"],
     params={"cache_mb": 1000},
+    version=version,
     citation=LIBSVM_CITATION,
 )
 def solve(problem: svmbench.Problem, options: svmbench.Options) -> svmbench.Solution:

@@ -49,7 +49,7 @@ def test_check_finds_each_planted_bug_and_no_other(command):
     upper = np.full(problem.n, problem.C)
 """
     code = file.read_text("utf-8").replace("problem.upper\n", f"problem.upper{bugs}")
-    file.write_text(code.replace("y * beta)", "y * beta + 1e-9 * np.random.default_rng().random())"), "utf-8")
+    file.write_text(code.replace("y * beta,", "y * beta + 1e-9 * np.random.default_rng().random(),"), "utf-8")
     result = command("check", "buggy")
     assert result.exit_code == 1
     assert failures(result) == ["sparse rows", "class weights", "same seed, same solution", "warm start"]
