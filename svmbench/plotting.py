@@ -118,7 +118,9 @@ def _result_vectors(result: Any, boundary: Boundary) -> dict[str, np.ndarray]:
 
 def _estimator_vectors(model: Any, last: Any, X: Any) -> dict[str, np.ndarray]:
     """As `_result_vectors`. `last` is the estimator itself, or the last step of its pipeline."""
-    rows = dense(as_rows(model[:-1].transform(X) if last is not model and len(model) > 1 else X))
+    for transformer in [*(model[:-1] if last is not model else []), getattr(last, "transformer_", None)]:
+        X = X if transformer in (None, "passthrough") else transformer.transform(X)
+    rows = dense(as_rows(X))
     if not hasattr(last, "support_vectors_") or last.support_.max(initial=0) >= len(rows):
         return {}
     same = np.allclose(rows[last.support_], dense(last.support_vectors_))
@@ -152,7 +154,6 @@ def draw_boundary(
     ax.set_xlim(*boundary.grid_x[[0, -1]])
     ax.set_xlabel(features[0], parse_math=False)
     ax.set_ylabel(features[1], parse_math=False)
-    ax.grid(visible=False)
     return legend
 
 
@@ -223,12 +224,13 @@ def _mark_support(ax: Axes, boundary: Boundary, points: np.ndarray, size: float)
     if boundary.loss in _SMOOTH_LOSSES:
         weights = abs(boundary.alpha) if boundary.alpha.any() else np.ones(len(points))
         areas = size**2 * (1.7 + 7 * weights / weights.max())
-        ax.scatter(*points[support].T, s=areas[support], facecolors="none", edgecolors=INK, linewidths=0.35, zorder=3.5)
+        x, y = points[support].T
+        ax.scatter(x, y, areas[support], facecolors="none", edgecolors=INK, linewidths=0.35, zorder=3.5)
         label = "every row counts" + (", more if its ring is larger" if boundary.alpha.any() else "")
         return {label: Line2D([], [], marker="o", ms=2 * size, mew=0.35, **outline)}
     ring: dict[str, Any] = {"marker": "o", "ms": 2.3 * size, "mew": 0.9}
-    square = {"marker": "s", "ms": 1.7 * size, "mew": 0.4}
-    kinds = [("support vector", support, ring | {"mew": 0.5})]
+    square: dict[str, Any] = {"marker": "s", "ms": 1.7 * size, "mew": 0.4}
+    kinds: list[tuple[str, np.ndarray, dict[str, Any]]] = [("support vector", support, ring | {"mew": 0.5})]
     if bounded.size:
         kinds = [("free support vector", support & ~bounded, ring), ("bounded support vector", bounded, square)]
     return {label: ax.plot(*points[rows].T, **outline, **style)[0] for label, rows, style in kinds if rows.any()}
