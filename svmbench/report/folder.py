@@ -24,8 +24,8 @@ _POSSIBLE = re.compile(
     r"(ranking|summary|failures|unsupported|pairwise-tests|critical-difference|profiles-(gap|suboptimality)"
     r"|runtime|objective|accuracy|errors|sparsity|gap|memory|counters|selection-time|accuracy-sparsity"
     r"|models|kernels|datasets|parameters|growth|losses|runs)"
-    r"(-suboptimality|-by-kernel|-by-size|-regression)?(-\d[\d_e-]*)?"
-    r"|(sweep|convergence|cv|boundary|scaling|path|lesson)-.+"
+    r"(-suboptimality|-by-kernel|-by-solver|-by-size|-regression)?(-\d[\d_e-]*)?"
+    r"|(sweep|convergence|objectives|along-c|cv|boundary|scaling|path|lesson)-.+"
     r")\.(csv|md|tex|svg|pdf|png)"
 )
 

@@ -3,18 +3,21 @@
 import gc
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import matplotlib.style
+from matplotlib.lines import Line2D
 
+from svmbench.report import lesson
 from svmbench.report.export import write_numbers
 from svmbench.report.figures import costs, measures, models, standings
-from svmbench.report.figures.canvas import Canvas, Chart
+from svmbench.report.figures.canvas import Canvas, Chart, Layout
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
 from svmbench.text import with_progress
@@ -32,26 +35,46 @@ class Item:
 
 def contents(study: Study, rankings: Rankings) -> list[Item]:
     by_suboptimality = rankings.by_suboptimality if study.solvers_without_dual else []
-    of_rankings = [
-        partial(standings.relative_times, rankings=rankings.main),
-        partial(standings.profiles, rankings=rankings.by_gap),
-        partial(standings.profiles, rankings=by_suboptimality),
-        partial(standings.critical_differences, rankings=rankings.main),
-    ]
-    items = [Item("certainty", draw, shows_time=True) for draw in of_rankings]
-    for measure in measures.MEASURES:
-        draw = partial(measures.by_dataset, measure=measure)
-        items.append(Item("measures", draw, shows_time=measure.column == "seconds"))
-    items += [Item("measures", measures.accuracy_against_sparsity), Item("studies", models.losses)]
+    items = [Item("lesson", step) for step in lesson.STEPS if study.settings.lesson]
+    items.append(Item("ranking", partial(standings.relative_times, rankings=rankings.main), shows_time=True))
+    for draw, ranked in [
+        (standings.profiles, rankings.by_gap),
+        (standings.profiles, by_suboptimality),
+        (standings.critical_differences, rankings.main),
+    ]:
+        items.append(Item("certainty", partial(draw, rankings=ranked), shows_time=True))
+    of_models = [measures.ACCURACY, measures.ERROR, measures.SPARSITY]
+    items += [Item("models", partial(measures.by_kernel, measure=measure)) for measure in of_models]
+    items.append(Item("models", measures.accuracy_against_sparsity))
+    for measure, target in product([measures.TIME, *of_models], study.targets):
+        section = "models" if measure in of_models else "time"
+        by_solver = partial(measures.by_solver, measure=measure, target=target)
+        items.append(Item(section, by_solver, shows_time=measure is measures.TIME))
+    memory = partial(measures.by_solver, measure=measures.MEMORY, target=study.targets[-1])
+    items += [Item("time", measures.gaps_reached), Item("time", memory), Item("studies", models.losses)]
+    for entry, ranked in rankings.by_sweep.items():
+        items.append(Item("sweeps", partial(standings.ablations, entry=entry, rankings=ranked), shows_time=True))
+    in_full = _traced_in_full(study)
     for name in study.datasets:
-        items += [
-            Item("studies", partial(costs.scaling, dataset=name), shows_time=True),
-            Item("studies", partial(costs.path, dataset=name), shows_time=True),
-            Item("datasets", partial(costs.convergence, dataset=name), name, shows_time=True),
-            Item("datasets", partial(models.cross_validation, dataset=name), name),
-            Item("datasets", partial(models.boundaries, dataset=name), name),
-        ]
+        items += [Item("studies", partial(draw, dataset=name), shows_time=True) for draw in (costs.scaling, costs.path)]
+        counters = ["", *filter(None, study.trace.loc[study.trace["dataset"] == name, "counter"].unique())]
+        curves = list(product([costs.convergence, costs.objectives], counters))
+        for curve, counter in curves if name in in_full else curves[:1]:
+            items.append(Item("datasets", partial(curve, dataset=name, counter=counter), name, shows_time=not counter))
+        of_dataset = (models.along_C, models.cross_validation, models.boundaries)
+        items += [Item("datasets", partial(draw, dataset=name), name) for draw in of_dataset]
     return items
+
+
+def _traced_in_full(study: Study) -> list[str]:
+    """The datasets that get the objectives and the counters too, which would otherwise double the time to build.
+
+    That is all of them for a paper or a solver under study, and else the one with the most training rows.
+    """
+    records = [study.manifest.solvers[solver] for solver in study.trace["solver"].unique()]
+    if study.settings.paper or any(record.origin == "plugin" or record.sweep_of for record in records):
+        return study.datasets
+    return study.runs.nlargest(1, "n_train")["dataset"].tolist()
 
 
 # Each process holds its own copy of the plotting libraries, and more would gain little.
@@ -70,11 +93,14 @@ class Picture:
 
     section: str
     dataset: str
+    name: str
     title: str
     caption: str
+    text: Sequence[str]
+    target: float | None
+    is_detail: bool
     svg: bytes
-    width: float  # in ems of its own font
-    height: float
+    layout: Layout
     files: list[str]  # from the report's folder
 
 
@@ -92,20 +118,21 @@ class _Artist:
             return [self._finish(item, chart) for chart in item.draw(self.canvas)]
 
     def _finish(self, item: Item, chart: Chart) -> Picture:
-        figure, study = chart.figure, self.canvas.study
+        study = self.canvas.study
         if item.shows_time and len(study.machines) > 1:
-            figure.supxlabel(f"Times from {len(study.machines)} different machines", size="small")
-        self.canvas.settle(figure)
+            warning = {f"Times from {len(study.machines)} different machines": Line2D([], [], linestyle="")}
+            chart = replace(chart, legend={**chart.legend, **warning})
+        layout = self.canvas.lay_out(chart)
         formats = study.settings.formats
         paths = {ending: f"figures/{chart.name}.{ending}" for ending in [*formats, "csv", "svg"]}
         for ending in dict.fromkeys(["svg", *formats]):
-            figure.savefig(self.stage / paths[ending], metadata=_METADATA[ending])
+            chart.figure.savefig(self.stage / paths[ending], metadata=_METADATA[ending])
         write_numbers(study, chart.numbers, self.stage / paths["csv"])
         svg = (self.stage / paths["svg"]).read_bytes()
         if "svg" not in formats:  # it was drawn only for the page
             (self.stage / paths.pop("svg")).unlink()
-        width, height = figure.get_size_inches() * 72 / self.canvas.font_size
-        return Picture(item.section, item.dataset, chart.title, chart.caption, svg, width, height, [*paths.values()])
+        about = (chart.name, chart.title, chart.caption, chart.text, chart.target, chart.is_detail)
+        return Picture(item.section, item.dataset, *about, svg, layout, [*paths.values()])
 
 
 @contextmanager

@@ -1,22 +1,26 @@
-"""Figures of each measure by dataset and kernel."""
+"""Figures of one measure over all the datasets: what each solver costs, and how good each model is."""
 
 import math
-import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
 
+from svmbench.plotting import FAINT, Legend
 from svmbench.report.figures import axes as scales
-from svmbench.report.figures.axes import percent_axis
-from svmbench.report.figures.canvas import FAINT, Canvas, Chart
-from svmbench.report.findings import ONE_SPLIT
-from svmbench.report.formatting import scientific, short_names
+from svmbench.report.figures.axes import draw_flags, name_axis, percent_axis, segments
+from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, series_styles
+from svmbench.report.formatting import scientific
+
+STATISTICS = ("mean", "min", "max")
+TALLEST_PLOT = 48  # ems, which leaves room on a page for the legend and the caption
+DATASETS_PER_SCATTER = 7
+HOLLOW: Style = {"markerfacecolor": "white"}
+MISSED = {"hollow: missed the target": {"color": FAINT, "marker": "o"} | HOLLOW}
+BASELINE: Style = {"color": FAINT, "marker": "|", "markersize": 11, "markeredgewidth": 1.8, "linestyle": ""}
 
 
 @dataclass(frozen=True)
@@ -25,164 +29,251 @@ class Measure:
     column: str
     title: str
     label: str
-    scale: Callable[[Axes, scales.Side, pd.DataFrame], None]
+    scale: Callable[[Axes, scales.Side, np.ndarray], None]
+    flags: tuple[str, ...] = ()
     floor: float = 0
+    baseline: str = ""  # in words; its column is baseline_<column>
     note: str = ""
 
 
-MEASURES = (
-    Measure("runtime", "seconds", "Runtime", "time", partial(scales.log_axis, label=scales.time_tick)),
-    Measure("accuracy", "accuracy", "Test accuracy", "test accuracy", scales.percent_axis),
-    Measure("sparsity", "support_fraction", "Sparsity", "support vectors / rows", scales.percent_axis),
-    Measure(
-        *("gap", "gap", "Gap reached", "relative gap"),
-        scale=partial(scales.log_axis, label=scientific),
-        floor=scales.SMALLEST_GAP,
-        note="The dashed line is the target. A solver with no dual point shows its suboptimality.",
-    ),
-    Measure(
-        *("memory", "peak_mb", "Peak memory", "peak memory (MB)"),
-        scale=scales.log_axis,
-        floor=scales.SMALLEST_MEGABYTES,
-        note=f"Memory leaves out the data and libraries, and is drawn no lower than {scales.SMALLEST_MEGABYTES} MB.",
-    ),
+TIME = Measure(
+    *("runtime", "seconds", "Time", "time"),
+    scale=partial(scales.log_axis, label=scales.time_tick),
+    flags=("bound", "disturbed"),
+)
+MEMORY = Measure(
+    *("memory", "peak_mb", "Peak memory", "peak memory (MB)"),
+    scale=scales.log_axis,
+    floor=scales.SMALLEST_MEGABYTES,
+    note="Memory leaves out the data and the libraries.",
+)
+ACCURACY = Measure(
+    *("accuracy", "accuracy", "Test accuracy", "test accuracy"), percent_axis, baseline="guessing the largest class"
+)
+ERROR = Measure(
+    *("errors", "relative_rmse", "Test error", "test RMSE / that of the mean"),
+    scale=percent_axis,
+    baseline="predicting the mean",
+    note="The root mean squared error (RMSE) is a share of the error of predicting the training rows' mean.",
+)
+SPARSITY = Measure(
+    *("sparsity", "support_fraction", "Sparsity", "support vectors / training rows"),
+    scale=percent_axis,
+    flags=("alpha_not_unique",),
 )
 
 
-def by_dataset(canvas: Canvas, measure: Measure) -> Iterator[Chart]:
-    study = canvas.study
-    spread = study.tightest_of(measure.column).dropna(subset=f"{measure.column}_mean")
-    if spread.empty:
+def by_solver(canvas: Canvas, measure: Measure, target: float) -> Iterator[Chart]:
+    """A panel for each kernel. What the models achieve is drawn only if the solvers disagree about it."""
+    study, is_cost = canvas.study, measure in (TIME, MEMORY)
+    if not is_cost and study.solvers_agree(target, "sparsity" if measure is SPARSITY else "score"):
         return
-    solvers = [solver for solver in study.solvers if (spread["solver"] == solver).any()]
-    settings = [setting for setting in study.panel_order if (spread["setting"] == setting).any()]
-    row_height = 1.1 + 0.46 * len(solvers)
-    fitting = int(canvas.fitting_height(len(settings)) / row_height)
-    # Every part of the figure has the same scale.
-    extent = spread[[f"{measure.column}_min", f"{measure.column}_max"]].clip(lower=measure.floor)
-    for suffix, part, rows in in_parts(spread, max(fitting, 3)):
-        datasets = rows["dataset"].unique().tolist()
-        figure, axes = canvas.panels(settings, height=5 + max(row_height * len(datasets), 6), share_y=True)
-        for panel, setting in zip(axes, settings, strict=True):
-            _draw_dots(canvas, panel, rows[rows["setting"] == setting], measure, datasets, solvers)
-            if measure.column == "gap":
-                panel.axvline(study.targets[-1], color=FAINT, linestyle="--", linewidth=0.8)
-                extent = extent.assign(target=study.targets[-1])
-            measure.scale(panel, "x", extent)
-            scales.name_axis(panel, datasets)
-        canvas.label(axes, measure.label)
-        canvas.solver_legend(figure, solvers)
-        markers = "Markers are means over the splits, and lines their range." if study.several_splits else ONE_SPLIT
-        caption = " ".join(filter(None, [markers, hollow_note(rows), measure.note]))
-        title = f"{measure.title} at target gap {scientific(study.targets[-1])}{part}"
-        yield Chart(measure.name + suffix, title, caption, figure, rows)
+    spread = _columns_of(measure, study.spread[study.spread["target_gap"] == target])
+    # A solver that has no time still has its place, and the figure shows that it missed.
+    spread = spread[spread["outcome"] != "infeasible"] if measure is TIME else spread.dropna(subset=_mean(measure))
+    if spread[_mean(measure)].isna().all():
+        return
+    symbols = canvas.symbols_of(spread["solver"])
+    name = canvas.name_at(measure.name if is_cost else f"{measure.name}-by-solver", target)
+    for ending, part, rows in _in_parts(spread, int(TALLEST_PLOT / _row_height(symbols))):
+        groups = {key: own for key in study.panel_order if len(own := rows[rows["setting"] == key])}
+        axes, legend = panels(list(groups), measure.label), samples(symbols, linestyle="")
+        for panel, own in zip(axes, groups.values(), strict=True):
+            legend |= _draw_rows(canvas, panel, own, measure, "solver", symbols, _extent(measure, spread))
+        lacking = rows[_mean(measure)].isna().any()
+        partly = (rows["solved"].between(1, rows["splits"] - 1)).any()
+        yield Chart(
+            name + ending,
+            f"{measure.title} {'to' if measure is TIME else 'of each solver at'} gap {scientific(target)}{part}",
+            sentences(
+                _how_drawn(measure, rows),
+                measure is TIME and partly and "Only splits on which a solver reached the target count.",
+                lacking and "A solver that never reached it has no time, and stands to the right of the panel.",
+            ),
+            axes,
+            rows,
+            legend,
+            height=max(5, _row_height(symbols) * max(own["dataset"].nunique() for own in groups.values())),
+            right=3.6 if lacking else 1.4,
+            target=None if measure is MEMORY else target,  # memory is drawn for one target only
+            is_detail=measure is not TIME,
+        )
 
 
-def hollow_note(rows: pd.DataFrame) -> str:
-    missed = (rows["solved"] < rows["splits"]).any()
-    return "A hollow marker means that the solver missed the target on at least one split." if missed else ""
+def by_kernel(canvas: Canvas, measure: Measure) -> Iterator[Chart]:
+    models = _columns_of(measure, canvas.study.models).dropna(subset=_mean(measure))
+    if models.empty:
+        return
+    styles = _kernel_styles(canvas, models)
+    for ending, part, rows in _in_parts(models, int(TALLEST_PLOT / _row_height(styles))):
+        axes = panels([measure.title.lower()], measure.label)
+        legend = _draw_rows(canvas, axes[0], rows, measure, "setting", styles, _extent(measure, models))
+        yield Chart(
+            measure.name + ending,
+            f"{measure.title} of each kernel{part}",
+            sentences("Each model is the best that any solver found.", _how_drawn(measure, rows)),
+            axes,
+            rows,
+            samples(styles, linestyle="") | legend,
+            width=22,
+            height=max(5, _row_height(styles) * rows["dataset"].nunique()),
+        )
 
 
-def in_parts(spread: pd.DataFrame, most: int) -> Iterator[tuple[str, str, pd.DataFrame]]:
+def _kernel_styles(canvas: Canvas, rows: pd.DataFrame) -> dict[str, Style]:
+    present = set(rows["setting"])
+    return {name: style for name, style in series_styles(canvas.study.panel_order).items() if name in present}
+
+
+def _mean(measure: Measure) -> str:
+    return f"{measure.column}_mean"
+
+
+def _columns_of(measure: Measure, frame: pd.DataFrame) -> pd.DataFrame:
+    """Those that name a row, say how far it can be trusted, or hold the measure."""
+    if measure is ERROR:
+        baseline = frame["baseline_rmse_mean"].where(frame["baseline_rmse_mean"] > 0)
+        frame = frame.assign(**{f"relative_rmse_{how}": frame[f"rmse_{how}"] / baseline for how in STATISTICS})
+        frame = frame.assign(baseline_relative_rmse_mean=1.0)
+    names = ["dataset", "kernel", "loss", "setting", "solver", "target_gap", "splits", "solved", "outcome"]
+    values = [f"{measure.column}_{how}" for how in STATISTICS] + [f"baseline_{_mean(measure)}"]
+    return frame.filter([*names, *values, *measure.flags])
+
+
+def _extent(measure: Measure, rows: pd.DataFrame) -> np.ndarray:
+    """Every panel and part of a figure has the same scale."""
+    return np.maximum(rows.filter(like=measure.column).to_numpy(float), measure.floor)
+
+
+def _row_height(series: Mapping[str, Style]) -> float:
+    return 0.9 + 0.5 * len(series)
+
+
+def _how_drawn(measure: Measure, rows: pd.DataFrame) -> str:
+    return sentences(
+        "Markers are means over the splits, and lines their range."
+        if (rows["splits"] > 1).any()
+        else "All values are from one split.",
+        measure.note,
+        (rows[f"{measure.column}_min"] < measure.floor).any() and f"Values below {measure.floor:g} are drawn there.",
+    )
+
+
+def _in_parts(frame: pd.DataFrame, most: int) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """The rows in even parts of at most `most` datasets, each with an ending for its name and title."""
-    datasets = np.array(spread["dataset"].unique().tolist(), dtype=object)
-    count = math.ceil(len(datasets) / most)
+    datasets = np.array(frame["dataset"].unique().tolist(), dtype=object)
+    count = math.ceil(len(datasets) / max(most, 1))
     for index, names in enumerate(np.array_split(datasets, count), start=1):
         endings = (f"-{index}", f", part {index} of {count}") if count > 1 else ("", "")
-        yield *endings, spread[spread["dataset"].isin(names)]
+        yield *endings, frame[frame["dataset"].isin(names)]
 
 
-def _draw_dots(
-    canvas: Canvas, panel: Axes, rows: pd.DataFrame, measure: Measure, datasets: list[str], solvers: list[str]
-) -> None:
-    for solver, own in rows.groupby("solver", sort=False):
-        offset = (solvers.index(solver) - (len(solvers) - 1) / 2) / (len(solvers) + 1.6)
-        y = np.array([datasets.index(name) + offset for name in own["dataset"]])
-        mean, low, high = (
-            np.maximum(own[f"{measure.column}_{how}"].to_numpy(), measure.floor) for how in ("mean", "min", "max")
-        )
-        panel.plot(segments(low, high), segments(y, y), color=canvas.colours[solver], linewidth=0.8)
-        draw_markers(canvas, panel, own, mean, y)
+def _draw_rows(
+    canvas: Canvas,
+    panel: Axes,
+    rows: pd.DataFrame,
+    measure: Measure,
+    series: str,
+    styles: Mapping[str, Style],
+    extent: np.ndarray,
+) -> Legend:
+    """A row for each dataset, with a marker for each of the series. Returns what the legend must explain."""
+    codes, datasets = pd.factorize(rows["dataset"])
+    measure.scale(panel, "x", extent)
+    name_axis(panel, canvas.short(datasets))
+    places = pd.Index(list(styles)).get_indexer(rows[series])
+    y = codes + (places - (len(styles) - 1) / 2) / (len(styles) + 1.2)
+    mean, low, high = (np.maximum(rows[f"{measure.column}_{how}"].to_numpy(), measure.floor) for how in STATISTICS)
+    missed, absent = (rows["solved"] < rows["splits"]).to_numpy(), np.isnan(mean)
+    beside: Style = {"transform": panel.get_yaxis_transform(), "clip_on": False}
+    for place, style in enumerate(styles.values()):
+        own = places == place
+        for chosen, face in [(own & ~missed, {}), (own & missed & ~absent, HOLLOW)]:
+            if chosen.any():
+                x = np.column_stack([low, mean, high, np.full(len(y), np.nan)])[chosen].ravel()
+                panel.plot(x, y[chosen].repeat(4), **style | face, markevery=slice(1, None, 4), linewidth=0.8)
+        if (chosen := own & absent).any():
+            panel.plot(np.full(chosen.sum(), 1.09), y[chosen], **style | HOLLOW | beside, linestyle="")
+    if absent.any():
+        panel.text(1.09, 1.01, "missed", transform=panel.transAxes, ha="center", size=SMALL * canvas.font_size)
+    legend = samples(MISSED, linestyle="") if missed.any() else {}
+    baselines = rows.get(f"baseline_{_mean(measure)}", pd.Series()).groupby(codes).mean() if measure.baseline else None
+    if baselines is not None and baselines.notna().any():
+        [legend[measure.baseline]] = panel.plot(baselines, baselines.index, **BASELINE, zorder=1.8)
+    return legend | draw_flags(panel, rows, mean, y)
 
 
-def segments(starts: ArrayLike, ends: ArrayLike) -> np.ndarray:
-    """One line broken by NaN draws much faster than a line for each segment."""
-    return np.column_stack([starts, ends, np.full(np.shape(starts), np.nan)]).ravel()
-
-
-def draw_markers(canvas: Canvas, panel: Axes, own: pd.DataFrame, x: np.ndarray, y: np.ndarray) -> None:
-    """One solver's markers, hollow where it missed the target."""
-    solved = own["solved"].to_numpy() == own["splits"].to_numpy()
-    style: dict[str, Any] = canvas.symbol(own["solver"].iloc[0]) | {"markersize": 0.44 * canvas.font_size}
-    for chosen, face in [(solved, None), (~solved, "white")]:
-        if chosen.any():
-            panel.plot(x[chosen], y[chosen], **style, markerfacecolor=face, markeredgewidth=0.7, zorder=3)
-
-
-X, Y = "support_fraction_mean", "accuracy_mean"
-DATASETS_PER_FIGURE = 15
-# Where a number may go, in ems from its point: the nearest places first.
-_TURNS = np.exp(2j * np.pi * np.array([0, 4, 2, 6, 1, 3, 7, 5]) / 8)
-_PLACES = np.outer([1.0, 1.9, 2.8], _TURNS).ravel()
+def gaps_reached(canvas: Canvas) -> Iterator[Chart]:
+    """A panel for each target, with a marker for each problem in its solver's row."""
+    study = canvas.study
+    runs = study.runs.assign(reached=study.runs["gap"].fillna(study.runs["suboptimality"])).dropna(subset="reached")
+    if runs.empty:
+        return
+    symbols, targets = canvas.symbols_of(runs["solver"]), [t for t in study.targets if (runs["target_gap"] == t).any()]
+    x = runs["reached"].clip(lower=scales.SMALLEST_GAP).to_numpy()
+    places = pd.Index(list(symbols)).get_indexer(runs["solver"])
+    # Spread within the row by the golden ratio, so that equal gaps don't hide each other.
+    y = places + 0.6 * (runs.groupby(["solver", "target_gap"]).cumcount().to_numpy() * 0.618 + 0.5) % 0.6 - 0.3
+    missed = (runs["status"] != "solved").to_numpy()
+    axes = panels([f"asked for {scientific(target)}" for target in targets], "relative gap reached")
+    for panel, target in zip(axes, targets, strict=True):
+        scales.log_axis(panel, "x", [*x, *targets], scientific)
+        name_axis(panel, canvas.short(list(symbols)))
+        aim = panel.axvline(target, color=FAINT, linestyle="--", linewidth=0.9)
+        for place, symbol in enumerate(symbols.values()):
+            own = (places == place) & (runs["target_gap"] == target).to_numpy()
+            for chosen, face in [(own & ~missed, {}), (own & missed, HOLLOW)]:
+                if chosen.any():
+                    panel.plot(x[chosen], y[chosen], **symbol | face, linestyle="", markersize=0.33 * canvas.font_size)
+    key = ["dataset", "kernel", "loss", "split", "solver", "target_gap", "status", "gap", "suboptimality"]
+    yield Chart(
+        "gap",
+        "Gap reached",
+        sentences(
+            "Each marker is the model that a solver returned for one problem.",
+            runs["gap"].isna().any() and "A model without a dual point is drawn at its suboptimality.",
+            (runs["reached"] < scales.SMALLEST_GAP).any()
+            and f"Gaps below {scientific(scales.SMALLEST_GAP)} are drawn there.",
+        ),
+        axes,
+        runs[key],
+        {"target": aim} | (samples(MISSED, linestyle="") if missed.any() else {}),
+        width=20,
+        height=max(5, 2.2 * len(symbols)),
+        panel_targets=targets,
+        is_detail=True,
+    )
 
 
 def accuracy_against_sparsity(canvas: Canvas) -> Iterator[Chart]:
-    study = canvas.study
-    spread = study.tightest_of("accuracy", "support_fraction").dropna(subset=[X, Y])
-    if spread.empty:
+    x, y = _mean(SPARSITY), _mean(ACCURACY)
+    models = canvas.study.models.dropna(subset=[x, y])
+    if models.empty:
         return
-    for suffix, part, rows in in_parts(spread, DATASETS_PER_FIGURE):
-        codes, datasets = pd.factorize(rows["dataset"])
-        groups = dict(iter(rows.assign(number=codes + 1).groupby("setting", sort=False)))
-        figure, axes = canvas.panels(list(groups), height=min(24, canvas.fitting_height(len(groups))), share_y=True)
-        for panel, points in zip(axes, groups.values(), strict=True):
-            centres = points.groupby("number")[[X, Y]].transform("median")
-            panel.plot(segments(centres[X], points[X]), segments(centres[Y], points[Y]), color=FAINT, linewidth=0.4)
-            for _, own in points.groupby("solver", sort=False):
-                draw_markers(canvas, panel, own, own[X].to_numpy(), own[Y].to_numpy())
-            percent_axis(panel, "x", [0, 1])
-            percent_axis(panel, "y", rows[Y])
-        canvas.label(axes, "support vectors / rows", "test accuracy")
-        canvas.solver_legend(figure, rows["solver"])
-        key = ", ".join(f"{i}:\N{NO-BREAK SPACE}{name}" for i, name in enumerate(short_names(datasets), start=1))
-        width = int(2 * figure.get_figwidth() * 72 / canvas.font_size)
-        figure.supxlabel(textwrap.fill(key, width, break_on_hyphens=False), size="small")
-        canvas.settle(figure)
-        for panel, points in zip(axes, groups.values(), strict=True):
-            _number_points(panel, points, canvas.font_size)
+    models = _columns_of(ACCURACY, models).join(models.filter([x, *SPARSITY.flags]))
+    markers = {name: {"marker": style["marker"]} for name, style in _kernel_styles(canvas, models).items()}
+    for ending, part, rows in _in_parts(models, DATASETS_PER_SCATTER):
+        colours = {name: {"color": style["color"]} for name, style in series_styles(rows["dataset"].unique()).items()}
+        [panel] = axes = panels(["accuracy against sparsity"], SPARSITY.label, ACCURACY.label)
+        percent_axis(panel, "x", [0, 1])
+        percent_axis(panel, "y", rows[y])
+        missed = rows["solved"] < rows["splits"]
+        centres = rows.groupby("dataset")[[x, y]].transform("mean")
+        panel.plot(segments(centres[x], rows[x]), segments(centres[y], rows[y]), color=FAINT, linewidth=0.4)
+        for row, is_missed in zip(rows.to_dict("records"), missed, strict=True):
+            panel.plot(
+                row[x], row[y], **colours[row["dataset"]] | markers[row["setting"]] | (HOLLOW if is_missed else {})
+            )
+        legend = samples(colours, linewidth=4) | samples(markers | (MISSED if missed.any() else {}), color=FAINT, ls="")
         yield Chart(
-            f"accuracy-sparsity{suffix}",
-            f"Accuracy against sparsity at target gap {scientific(study.targets[-1])}{part}",
-            "Numbers are datasets. Solvers that reach the optimum find the same model, so their markers "
-            f"coincide; a thin line ties any other marker to its dataset. {hollow_note(rows)}".strip(),
-            figure,
+            f"accuracy-sparsity{ending}",
+            f"Accuracy against sparsity{part}",
+            "Colours are datasets and shapes are kernels. Towards the upper left, a model is more accurate and "
+            "needs fewer rows. Each is the best that any solver found.",
+            axes,
             rows,
-        )
-
-
-def _number_points(panel: Axes, points: pd.DataFrame, font_size: float) -> None:
-    """Puts each number at the nearest place inside the panel that is clear of markers and other numbers."""
-    em = panel.figure.dpi / 72 * font_size
-
-    def on_paper(rows: pd.DataFrame) -> np.ndarray:
-        return panel.transData.transform(rows[[X, Y]]) @ [1, 1j] / em
-
-    centres = points.groupby("number")[[X, Y]].median()
-    taken, inside = on_paper(points), panel.bbox.padded(-0.5 * em)
-    for (number, point), centre in zip(centres.iterrows(), on_paper(centres), strict=True):
-        spots = centre + _PLACES
-        room = np.abs(spots[:, None] - taken).min(axis=1).clip(max=0.95)
-        best = np.argmax(room * [inside.contains(spot.real * em, spot.imag * em) for spot in spots])
-        taken, offset = np.append(taken, spots[best]), _PLACES[best]
-        leader = {"arrowstyle": "-", "color": FAINT, "linewidth": 0.5, "shrinkA": 0}
-        panel.annotate(
-            str(number),
-            (point[X], point[Y]),
-            (offset.real * font_size, offset.imag * font_size),
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            size="small",
-            bbox={"pad": 0, "alpha": 0},
-            arrowprops=leader if best >= len(_TURNS) else None,
+            legend | draw_flags(panel, rows, rows[x], rows[y]),
+            width=25,
+            height=17,
+            is_detail=True,
         )

@@ -1,226 +1,296 @@
 """Figures of one dataset's models: their cross-validation, their boundaries and their losses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
+from matplotlib.colors import BoundaryNorm
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from svmbench.core.boundary import Boundary
 from svmbench.core.losses import LOSSES
 from svmbench.experiment.records import PROBLEM
-from svmbench.experiment.records.arrays import Boundary
-from svmbench.report.figures.axes import grid_axis, percent_axis
-from svmbench.report.figures.canvas import COLOURS, FAINT, INK, Canvas, Chart
-from svmbench.report.findings import SLACK_PENALTY
-from svmbench.report.formatting import file_name, listed, parameters, share
+from svmbench.plotting import FAINT, INK, Legend, draw_boundary
+from svmbench.report.figures.axes import draw_curves, grid_axis, linear_axis, log_axis, percent_axis
+from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, series_styles
+from svmbench.report.formatting import file_name, listed, parameters, share, significant, status_words
+from svmbench.report.study import Study, measure_words
 
-CHOICE = "#e8112d"
-SHAPE = ["degree", "coef0"]
+CHOICE: Style = {"color": "#e8112d", "marker": "o", "fillstyle": "none", "ms": 9, "mew": 1.5, "ls": "", "zorder": 5}
+BESIDE_C = ["gamma", "degree", "coef0", "epsilon"]
+PERCENT_SCORES = ("accuracy", "balanced_accuracy")
+# How far below the best score each band of a heat map reaches, as a share of the scale. They narrow towards the best.
+BANDS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 0])
+NARROWEST_SCALE = 0.016  # of the best score, so that the labels can resolve the best band
+BAND_COLOURS = colormaps["YlGnBu_r"](np.linspace(0.08, 0.97, len(BANDS)))
+BOUNDARY_SIZE = 20
+
+
+def scored_candidates(study: Study, dataset: str) -> dict[str, pd.DataFrame]:
+    """The first split's cross-validation, for each setting in which the choice has a score."""
+    cv = study.cv[(study.cv["dataset"] == dataset) & (study.cv["split"] == 0)]
+    groups = cv.sort_values("C", kind="stable").groupby("setting")
+    scored = set(cv.loc[cv["chosen"] & cv["score"].notna(), "setting"])
+    return {setting: groups.get_group(setting) for setting in study.panel_order if setting in scored}
 
 
 def cross_validation(canvas: Canvas, dataset: str) -> Iterator[Chart]:
     study = canvas.study
-    cv = study.cv[(study.cv["dataset"] == dataset) & (study.cv["split"] == 0)]
-    groups = {
-        setting: rows
-        for setting, rows in cv.groupby("setting", sort=False)
-        if rows.loc[rows["chosen"], "score"].notna().any()
-    }
+    groups = scored_candidates(study, dataset)
     if not groups:
         return
-    figure, axes = canvas.panels(list(groups), height=16)
+    cv, score = pd.concat(groups.values()), _score_name(groups)
+    axes, cut = panels(list(groups), "C"), []
+    legend: Legend = {}
     for panel, rows in zip(axes, groups.values(), strict=True):
         Cs = sorted(rows["C"].unique())
-        placed = rows.assign(place=rows["C"].map(Cs.index))
-        (_draw_heat_map if rows["gamma"].nunique() > 1 else _draw_curves)(panel, placed, study.score)
-        grid_axis(panel, "x", Cs, most=4)
-        panel.set_xlabel("C")
+        rows = rows.assign(place=rows["C"].map(Cs.index))
+        varied = [name for name in BESIDE_C if rows[name].nunique() > 1]
+        chosen = rows[rows["chosen"]].iloc[0]
+        # One other parameter is shown with C, and the rest are held at their chosen values.
+        rows = rows[(rows[varied[1:]] == chosen[varied[1:]]).all(axis="columns")]
+        panel.set_label(f"{panel.get_label()}: {parameters(chosen[['C', *varied]])}")
+        grid_axis(panel, "x", Cs)
+        if "gamma" in varied:
+            cut.append(_draw_heat_map(canvas, panel, rows, chosen))
+        else:
+            legend |= _draw_scores(panel, rows, chosen, varied[:1], cv)
+            panel.set_ylabel(score)
     one_se = study.manifest.config["selection"]["rule"] == "one-se"
-    choice = "the simplest model within one standard error of the best" if one_se else "the choice"
-    unscored = cv.loc[cv["score"].isna(), "status"].unique()
-    blanks = f" A candidate is left blank if it has no score ({listed(unscored)})." if len(unscored) else ""
+    unscored = [status_words(status) for status in cv.loc[cv["score"].isna(), "status"].unique()]
     yield Chart(
         f"cv-{file_name(dataset)}",
-        f"Cross-validated {study.score} on {dataset}",
-        f"On the training rows of the first split, with {choice} marked in red. A band is one standard "
-        f"deviation over the folds.{blanks} {SLACK_PENALTY}",
-        figure,
+        f"Cross-validated {score} on {dataset}",
+        sentences(
+            f"Scores on the training rows{' of the first split' if study.several_splits else ''}. The choice, marked "
+            "in red and named above each panel, is "
+            + ("the simplest model within one standard error of the best." if one_se else "the best."),
+            len(cut) < len(axes) and "A band is one standard deviation over the folds.",
+            cut and f"A heat map's colours are {score}, in steps that narrow towards the best.",
+            any(cut) and "Its scale is cut: the darkest colour stands for every score below the last number.",
+            any((rows[BESIDE_C].nunique() > 1).sum() > 1 for rows in groups.values())
+            and "Parameters that are not on an axis or in the legend are held at their chosen values.",
+            unscored and f"A candidate is left blank if it has no score ({listed(unscored)}).",
+        ),
+        axes,
         cv,
+        legend,
+        width=16 if cut else 18,
+        right=4.9 if cut else 1.4,
+        is_detail=True,
     )
 
 
-def _draw_curves(panel: Axes, rows: pd.DataFrame, score: str) -> None:
-    varied = [name for name in SHAPE if rows[name].nunique() > 1]
-    curves = [curve for _, curve in rows.sort_values("C").groupby(SHAPE, dropna=False)]
-    # Shades of one colour, so that no curve is taken for a solver's.
-    shades = [str(grey) for grey in np.linspace(0.15, 0.65, len(curves))]
-    low, high = (
-        (rows["score"] - rows["score_std"]).clip(lower=0),
-        (rows["score"] + rows["score_std"]).clip(upper=1),
-    )
-    for index, curve in enumerate(curves):
-        style = {"color": shades[index], "linestyle": ("-", "--", ":", "-.")[index % 4]}
-        panel.plot(curve["place"], curve["score"], marker=".", label=parameters(curve.iloc[0][varied]), **style)
-        band = (low[curve.index], high[curve.index])
-        panel.fill_between(curve["place"], *band, color=shades[index], alpha=0.12, linewidth=0)
-    chosen = rows[rows["chosen"]]
-    panel.plot(chosen["place"], chosen["score"], "o", color=CHOICE, fillstyle="none", ms=9, mew=1.6, clip_on=False)
-    percent_axis(panel, "y", [*low, *high, *rows["score"]])
-    panel.set_ylabel(score)
-    if varied:
-        panel.legend(loc="best")
+def _score_name(groups: dict[str, pd.DataFrame]) -> str:
+    return measure_words(next(iter(groups.values()))["measure"].iloc[0])
 
 
-def _draw_heat_map(panel: Axes, rows: pd.DataFrame, score: str) -> None:
-    """The slice through the chosen degree."""
-    chosen = rows[rows["chosen"]].iloc[0]
-    varied = [name for name in SHAPE if rows[name].nunique() > 1]
-    rows = rows[(rows[varied] == chosen[varied]).all(axis="columns")]
-    scores = rows.pivot_table(index="gamma", columns="place", values="score", dropna=False)
-    # Candidates at chance would take up the whole colour scale and hide the differences that matter.
+def _is_percent(rows: pd.DataFrame) -> bool:
+    return rows["measure"].iloc[0] in PERCENT_SCORES
+
+
+def score_text(rows: pd.DataFrame, score: float) -> str:
+    return f"{score:.1%}" if _is_percent(rows) else significant(score) if abs(score) > 1 else f"{score:z.3f}"
+
+
+def _draw_scores(panel: Axes, rows: pd.DataFrame, chosen: pd.Series, varied: list[str], cv: pd.DataFrame) -> Legend:
+    """Curves over C. A value of the varied parameter looks the same in all the panels that `cv` fills."""
+    low, high = rows["score"] - rows["score_std"], rows["score"] + rows["score_std"]
+    if _is_percent(rows):
+        low, high = low.clip(lower=0), high.clip(upper=1)
+    linear_axis(panel, "y", [*low, *high, *rows["score"]], _is_percent(rows))
+    styles: dict[str, Style] = {"": {"color": INK, "marker": "."}}
+    names = pd.Series("", rows.index)
+    for name in varied:
+        names = rows[name].map(lambda value, name=name: parameters({name: value}))
+        styles = series_styles(["", *(parameters({name: value}) for value in sorted(cv[name].dropna().unique()))])
+    curves = dict(iter(rows.groupby(names, sort=False)))
+    for name, own in curves.items():
+        panel.fill_between(own["place"], low[own.index], high[own.index], color=styles[name]["color"], alpha=0.1, lw=0)
+    draw_curves(panel, [(own["place"], own["score"], styles[name]) for name, own in curves.items()])
+    panel.plot(chosen["place"], chosen["score"], **CHOICE, clip_on=False)
+    return samples({name: styles[name] for name in curves if name})
+
+
+def _draw_heat_map(canvas: Canvas, panel: Axes, rows: pd.DataFrame, chosen: pd.Series) -> bool:
+    """Returns whether the scale is cut, since the worse half of the candidates would otherwise take up most of it."""
+    scores = rows.pivot(index="gamma", columns="place", values="score")
     top = rows["score"].max()
-    bottom = min(max(rows["score"].quantile(0.3), top - 0.1), top - 0.01)
-    mesh = panel.pcolormesh(
-        [place - 0.5 for place in range(scores.shape[1] + 1)],
-        [place - 0.5 for place in range(scores.shape[0] + 1)],
-        scores,
-        cmap="viridis",
-        vmin=bottom,
-        vmax=top,
-        edgecolors="face",
-        linewidth=0.2,
-    )
-    corner = (chosen["place"] - 0.5, scores.index.get_loc(chosen["gamma"]) - 0.5)
-    panel.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=CHOICE, linewidth=1.8, clip_on=False, zorder=5))
-    panel.figure.colorbar(
-        mesh,
-        ax=panel,
-        extend="min" if rows["score"].min() < bottom else "neither",
-        ticks=MaxNLocator(4, steps=[1, 2, 5, 10]),
-        format=PercentFormatter(1, decimals=0 if top - bottom > 0.03 else 1),
-        pad=0.02,
-        label=score,
-    )
+    edges = top - max(top - rows["score"].median(), NARROWEST_SCALE * (abs(top) or 1)) * BANDS
+    bands = BoundaryNorm([-np.inf, *edges[:-1], np.inf], len(BANDS))(scores.fillna(top).to_numpy())
+    colours = np.where(scores.isna().to_numpy()[..., None], 1, BAND_COLOURS[bands])
+    cells = [np.arange(size + 1) - 0.5 for size in scores.shape[::-1]]
+    panel.pcolormesh(*cells, colours, edgecolors="white", linewidth=0.4)
+    x, y = chosen["place"], scores.index.get_loc(chosen["gamma"])
+    outline = Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, edgecolor=CHOICE["color"], linewidth=1.5, clip_on=False)
+    panel.add_patch(outline).set_zorder(5)
+    size = canvas.font_size * float(np.clip(5 / scores.shape[1], 0.55, SMALL))
+    label, ink = score_text(rows, chosen["score"]).removesuffix("%"), INK if bands[y, x] > 2 else "white"
+    panel.text(x, y, label, ha="center", va="center_baseline", size=size, color=ink, zorder=6)
+    # The scale is drawn beside the panel by hand, as a colour bar would cost as much time as a panel.
+    is_cut = bool(rows["score"].min() < edges[0])
+    steps = BAND_COLOURS[1 - is_cut :, None]
+    heights = np.linspace(0, 1, len(steps) + 1)
+    panel.pcolormesh([1.03, 1.08], heights, steps, transform=panel.transAxes, clip_on=False)
+    for height, edge in zip(heights[int(is_cut) :], edges, strict=True):
+        text = score_text(rows, edge)
+        panel.text(1.1, height, text, transform=panel.transAxes, va="center", size=0.8 * canvas.font_size)
     grid_axis(panel, "y", scores.index.tolist(), most=7)
-    panel.set_ylabel(f"gamma, at {parameters(chosen[varied])}" if varied else "gamma")
-    panel.grid(visible=False)
+    panel.set_ylabel("gamma")
+    return is_cut
 
 
-LINE_STYLES = ("-", "--", ":", "-.")
+def along_C(canvas: Canvas, dataset: str, settings: Sequence[str] = ()) -> Iterator[Chart]:
+    """Score and sparsity for each kernel, with its other parameters at their chosen values."""
+    study, curves = canvas.study, {}
+    for setting, rows in scored_candidates(study, dataset).items():
+        others = rows[BESIDE_C].fillna(0)
+        own = rows[(others == others[rows["chosen"]].iloc[0]).all(axis="columns")]
+        if len(own) > 1 and own["support_fraction"].notna().any() and (setting in settings or not settings):
+            curves[setting] = own
+    if not curves:
+        return
+    cv, score, styles = pd.concat(curves.values()), _score_name(curves), series_styles(study.panel_order)
+    Cs, chosen = sorted(cv["C"].unique()), cv[cv["chosen"]]
+    axes = panels([f"cross-validated {score}", "support vectors / training rows"], "C")
+    linear_axis(axes[0], "y", cv["score"], _is_percent(cv))
+    percent_axis(axes[1], "y", [0, 1])
+    for panel, column in zip(axes, ["score", "support_fraction"], strict=True):
+        grid_axis(panel, "x", Cs, most=7)
+        draw_curves(panel, [(own["C"].map(Cs.index), own[column], styles[key]) for key, own in curves.items()])
+        panel.plot(chosen["C"].map(Cs.index), chosen[column], **CHOICE, clip_on=False)
+    yield Chart(
+        f"along-c-{file_name(dataset)}",
+        f"The kernels along C on {dataset}",
+        sentences(
+            "A larger C charges more for each error on the training rows.",
+            f"Values are means over the folds{' of the first split' if study.several_splits else ''}.",
+            cv[BESIDE_C].notna().any(axis=None) and "Other parameters are held at their chosen values.",
+        ),
+        axes,
+        cv,
+        samples({setting: styles[setting] for setting in curves} | {"chosen": CHOICE}),
+        width=22,
+    )
 
 
 def boundaries(canvas: Canvas, dataset: str) -> Iterator[Chart]:
-    drawn = [boundary for boundary in canvas.study.results.boundaries if boundary.dataset == dataset]
-    if not drawn:
-        return
-    settings = [canvas.study.setting(boundary.kernel, boundary.loss) for boundary in drawn]
-    problems = canvas.study.problems.set_index(PROBLEM)
-    _, columns = canvas.grid(len(drawn))
-    figure, axes = canvas.panels(
-        settings, height=min(0.9 * canvas.width / columns + 2, 30, canvas.fitting_height(len(drawn)))
+    """The chosen models, and those of the study along C."""
+    study = canvas.study
+    own = [boundary for boundary in study.results.boundaries if boundary.dataset == dataset]
+    if chosen := [boundary for boundary in own if boundary.table == "runs"]:
+        problems = study.problems.set_index(PROBLEM).filter(["C", "gamma", "degree"]).sort_index()
+        titles = [
+            f"{study.setting(b.kernel, b.loss)}: {parameters(problems.loc[dataset, b.kernel, b.loss, 0])}"
+            for b in chosen
+        ]
+        what = "Fitted functions" if chosen[0].is_regression else "Decision boundaries"
+        yield boundary_chart(canvas, f"boundary-{file_name(dataset)}", f"{what} on {dataset}", chosen, titles)
+    for kernel in dict.fromkeys(boundary.kernel for boundary in own if boundary.table == "path"):
+        along = [boundary for boundary in own if (boundary.table, boundary.kernel) == ("path", kernel)]
+        name, titles = f"boundary-{file_name(dataset)}+{file_name(kernel)}", [parameters({"C": b.C}) for b in along]
+        yield boundary_chart(canvas, name, f"Models along C on {dataset}, {kernel} kernel", along, titles)
+
+
+def boundary_chart(
+    canvas: Canvas, name: str, title: str, drawn: Sequence[Boundary], titles: Sequence[str], slacks: bool = False
+) -> Chart:
+    """Models of one dataset, side by side. Panels for any further titles are left to the caller."""
+    first, axes = drawn[0], panels(titles)
+    legend: Legend = {}
+    summary = canvas.study.summaries[first.dataset]
+    features = ["feature 1", "feature 2"][: first.X.shape[1]]
+    if len(summary.columns) == len(features):
+        features = [c.name + (", standardised" if "standardised" in c.treatment else "") for c in summary.columns]
+    for panel, boundary in zip(axes, drawn, strict=False):
+        legend |= draw_boundary(
+            panel, boundary, list(summary.class_counts), canvas.short([*features, summary.label]), slacks
+        )
+        panel.locator_params(nbins=4, steps=[1, 2, 5, 10])
+    edge = "the tube's edge" if first.is_regression else "a margin"
+    caption = sentences(
+        f"The training rows{' of the first split' if canvas.study.several_splits else ''}"
+        + (f" ({len(first.X):,} of {first.n_train:,} are drawn)" if first.n_train > len(first.X) else "")
+        + ", after preprocessing, with the reference model.",
+        any("support vector" in label for label in legend) and "The model is built from its support vectors alone.",
+        "free support vector" in legend and f"A free one lies on {edge}.",
+        "bounded support vector" in legend and "A bounded one has the largest weight that C allows.",
     )
-    for panel, boundary in zip(axes, drawn, strict=True):
-        _draw_boundary(panel, boundary)
-        chosen = problems.loc[(dataset, boundary.kernel, boundary.loss, 0), ["C", "gamma", "degree"]]
-        panel.set_xlabel(parameters(chosen), size="small")
-    yield Chart(
-        f"boundary-{file_name(dataset)}",
-        f"Decision boundaries on {dataset}",
-        "The reference model of the first split, with its training rows after preprocessing. With two "
-        "classes, dashed lines are the margins f + b = ±1. Under the hinge loss the support vectors are "
-        "circled; under a smooth loss every row is one.",
-        figure,
-        pd.concat(map(_points, drawn)),
+    numbers = pd.concat(map(_points, drawn))
+    return Chart(
+        name, title, caption, axes, numbers, legend, BOUNDARY_SIZE, 15 if first.is_regression else BOUNDARY_SIZE
     )
-
-
-def _draw_boundary(panel: Axes, boundary: Boundary) -> None:
-    classes = int(boundary.labels.max()) + 1
-    colours = [COLOURS[label % len(COLOURS)] for label in range(classes)]
-    surface = (boundary.grid_x, boundary.grid_y)
-    for label, colour in enumerate(colours):
-        inside = boundary.decision * (2 * label - 1) if classes == 2 else (boundary.decision == label) - 0.5
-        if inside.max() > 0:
-            panel.contourf(*surface, inside, levels=[0, inside.max()], colors=[colour], alpha=0.12)
-        if classes > 2:
-            _draw_level(panel, boundary, inside, 0, "solid")
-        points = boundary.X[boundary.labels == label].T
-        panel.plot(*points, "o^sDv"[label % 5], color=colour, markersize=2.6, markeredgewidth=0)
-    if classes == 2:
-        for level, style in [(-1, "dashed"), (0, "solid"), (1, "dashed")]:
-            _draw_level(panel, boundary, boundary.decision, level, style)
-    if boundary.loss == "hinge":
-        support = boundary.X[boundary.support].T
-        panel.plot(*support, "o", color=INK, fillstyle="none", markersize=5, markeredgewidth=0.45)
-    panel.set(xlim=boundary.grid_x[[0, -1]], ylim=boundary.grid_y[[0, -1]], xticks=[], yticks=[])
-
-
-def _draw_level(panel: Axes, boundary: Boundary, values: np.ndarray, level: float, style: str) -> None:
-    if values.min() < level < values.max():
-        width = 1.2 if style == "solid" else 0.7
-        panel.contour(boundary.grid_x, boundary.grid_y, values, [level], colors=INK, linestyles=style, linewidths=width)
 
 
 def _points(boundary: Boundary) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"kernel": boundary.kernel, "loss": boundary.loss, "x1": boundary.X[:, 0], "x2": boundary.X[:, 1]}
-        | {"label": boundary.labels, "support": boundary.support, "alpha": boundary.alpha}
-    )
+    features = {f"x{i + 1}": column for i, column in enumerate(boundary.X.T)}
+    known = {
+        name: values for name in ("support", "bounded", "alpha", "fitted") if len(values := getattr(boundary, name))
+    }
+    problem = {"kernel": boundary.kernel, "loss": boundary.loss, "C": boundary.C}
+    return pd.DataFrame(problem | features | {"label": boundary.labels} | known)
 
 
 def losses(canvas: Canvas) -> Iterator[Chart]:
-    """Only for an experiment that compares losses."""
+    """Only for an experiment that compares the losses of classification."""
     study = canvas.study
-    names = [name for name in study.losses if name in LOSSES]
+    names = [name for name in study.runs.loc[study.runs["task"] == "classification", "loss"].unique() if name in LOSSES]
     if len(names) < 2:
         return
-    example = _sparsest(study.results.boundaries)
-    second = example and (
-        f" The second panel shows the reference models on {example[0].dataset} with the {example[0].kernel} "
-        "kernel, the sparsest of the 2-D problems."
-    )
-    figure, axes = canvas.panels(["the loss", "its dual variables"][: 1 + bool(example)], height=20)
-    styles = {name: {"color": COLOURS[i], "linestyle": LINE_STYLES[i % 4]} for i, name in enumerate(names)}
+    example = loss_example(study)
+    axes = panels(["the loss of one row", "the weight α of each row"][: 1 + bool(example)])
+    lines = ("-", "--", ":", "-.")
+    styles = {
+        name: {"color": s["color"], "ls": lines[i % 4]} for i, (name, s) in enumerate(series_styles(names).items())
+    }
     curves = [_draw_losses(axes[0], styles), *([_draw_alphas(axes[1], example, styles)] if example else [])]
     counts = {b.loss: f": {share(np.mean(b.alpha != 0))} of α non-zero" for b in example}
-    entries = [(name + counts.get(name, ""), Line2D([], [], **style)) for name, style in styles.items()]
-    canvas.legend(figure, [*entries, ("0/1", Line2D([], [], color=FAINT))])
+    entries = {name + counts.get(name, ""): style for name, style in styles.items()}
     yield Chart(
         "losses",
         "The losses, and how sparse each makes α",
-        "The hinge is flat beyond margin 1, so the rows there have α = 0; a smooth loss gives every row "
-        f"some weight.{second or ''}",
-        figure,
+        sentences(
+            "hinge" in names and "The hinge is flat beyond 1, so the rows there have α = 0.",
+            "A smooth loss gives every row some weight.",
+            example and f"The weights are those of the models on {example[0].dataset}, {example[0].kernel} kernel.",
+        ),
+        axes,
         pd.concat(curves),
+        samples(entries | {"0/1: the count of errors": {"color": FAINT}}),
+        width=24,
+        height=15,
     )
 
 
-def _sparsest(planar: list[Boundary]) -> list[Boundary]:
+def loss_example(study: Study) -> list[Boundary]:
     """Every loss's model of the dataset and kernel that has the smallest share of non-zero α."""
-    least = min(planar, key=lambda boundary: float(np.mean(boundary.alpha != 0)), default=None)
-    return [b for b in planar if least and (b.dataset, b.kernel) == (least.dataset, least.kernel)]
+    drawn = [b for b in study.results.boundaries if b.table == "runs" and not b.is_regression]
+    least = min(drawn, key=lambda boundary: float(np.mean(boundary.alpha != 0)), default=None)
+    return [b for b in drawn if least and (b.dataset, b.kernel) == (least.dataset, least.kernel)]
 
 
-def _draw_losses(panel: Axes, styles: dict[str, dict]) -> pd.DataFrame:
+def _draw_losses(panel: Axes, styles: dict[str, Style]) -> pd.DataFrame:
     margins = np.linspace(-2, 3, 101)
-    panel.plot([-2, 0, 0, 3], [1, 1, 0, 0], color=FAINT)
+    panel.plot([-2, 0, 0, 3], [1, 1, 0, 0], color=FAINT, linewidth=2.5, alpha=0.6)
     values = {name: LOSSES[name].value(margins) for name in styles}
     for name, value in values.items():
         panel.plot(margins, value, **styles[name])
-    panel.set(xlim=(-2, 3), ylim=(-0.15, 3.15), xlabel="margin y·(f + b)", ylabel="loss")
+    panel.set(xlim=(-2, 3), ylim=(-0.15, 3.15), yticks=range(4), xlabel="y·(f + b), negative if wrong", ylabel="loss")
     return pd.concat(pd.DataFrame({"panel": "loss", "loss": k, "x": margins, "y": v}) for k, v in values.items())
 
 
-def _draw_alphas(panel: Axes, example: list[Boundary], styles: dict[str, dict]) -> pd.DataFrame:
+def _draw_alphas(panel: Axes, example: list[Boundary], styles: dict[str, Style]) -> pd.DataFrame:
     curves = []
     for boundary in example:
         sizes = np.sort(np.abs(boundary.alpha))[::-1]
         rows, relative = np.arange(1, len(sizes) + 1) / len(sizes), sizes / (sizes[0] or 1)
-        panel.plot(rows, relative, **styles[boundary.loss])
+        # On a logarithmic axis a small weight is told from none: a curve ends where its weights do.
+        panel.plot(rows, np.where(relative > 0, relative, np.nan), **styles[boundary.loss])
         curves.append(pd.DataFrame({"panel": "alpha", "loss": boundary.loss, "x": rows, "y": relative}))
+    numbers = pd.concat(curves)
     percent_axis(panel, "x", [0, 1])
-    panel.set(xlabel="training rows, sorted", ylabel="|α| / largest |α|")
-    return pd.concat(curves)
+    log_axis(panel, "y", numbers["y"])
+    panel.set(xlabel="training rows, heaviest first", ylabel="|α| / largest |α|")
+    return numbers

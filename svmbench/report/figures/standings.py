@@ -1,50 +1,135 @@
-"""Figures of the rankings: relative times, performance profiles and critical differences."""
+"""Figures of the rankings: relative times, ablations, performance profiles and critical differences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from svmbench.report.figures.axes import log_axis, name_axis, percent_axis, ratio_tick
-from svmbench.report.figures.canvas import FAINT, INK, Canvas, Chart
-from svmbench.report.formatting import number
-from svmbench.report.ranking import HOW_RANKED, Ranking, ranking_numbers
+from svmbench.plotting import FAINT, INK
+from svmbench.report.figures.axes import draw_curves, log_axis, name_axis, percent_axis, ratio_tick, set_ticks
+from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, text_width
+from svmbench.report.formatting import MARKS, file_name, listed, number, scientific
+from svmbench.report.ranking import Ranking, Standing, ranking_numbers
 from svmbench.report.statistics import LEVEL, RankTest, performance_ratios
+
+ROW_HEIGHT = 1.7
+PROFILE_MARKERS = 4
 
 
 def relative_times(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Chart]:
     rankings = [ranking for ranking in rankings if ranking.leader and len(ranking.standings) > 1]
     if not rankings:
         return
-    numbers = ranking_numbers(rankings)
-    solvers = ranking_numbers(rankings[::-1]).sort_values("eligible", ascending=False, kind="stable")
-    order = solvers["solver"].unique().tolist()
-    figure, axes = canvas.panels([r.title for r in rankings], height=5 + 1.7 * len(order), share_y=True)
-    for panel, ranking in zip(axes, rankings, strict=True):
-        panel.axvline(1, color=FAINT, linewidth=0.8)
-        for standing in ranking.standings:
-            row, symbol = order.index(standing.solver), canvas.symbol(standing.solver)
-            panel.plot([standing.low, standing.high], [row, row], color=symbol["color"])
-            panel.plot(standing.relative, row, **symbol, markerfacecolor=None if standing.rank else "white")
-            if not standing.solved:
-                place = panel.get_yaxis_transform()
-                panel.text(
-                    0.97,
-                    row,
-                    "none solved",
-                    transform=place,
-                    ha="right",
-                    va="center",
-                    size="small",
-                    backgroundcolor="white",
-                )
-        log_axis(panel, "x", numbers[["relative", "low", "high"]], ratio_tick)
-        name_axis(panel, order)
-    canvas.label(axes, "time relative to the first")
-    bars = " Bars are 95% bootstrap intervals over datasets." if numbers["low"].notna().any() else ""
-    hollow = "" if numbers["eligible"].all() else " Hollow markers are solvers that are not ranked."
-    yield Chart("ranking", "Time relative to the first-ranked solver", HOW_RANKED + bars + hollow, figure, numbers)
+    axes = panels([f"to {ranking.title}" for ranking in rankings], "time relative to the first")
+    rows = [[(standing.solver, standing) for standing in ranking.standings] for ranking in rankings]
+    right = _draw_standings(canvas, axes, rows)
+    standings = [standing for ranking in rankings for standing in ranking.standings]
+    yield Chart(
+        "ranking",
+        "Time relative to the first-ranked solver",
+        sentences(
+            "Solvers are ordered by the share of problems that they solved, then by time.",
+            _how_compared(standings, "the first"),
+            not all(standing.eligible for standing in standings) and "Solvers with a hollow marker are not ranked.",
+        ),
+        axes,
+        ranking_numbers(rankings),
+        width=13,
+        height=max(4, ROW_HEIGHT * max(map(len, rows))),
+        right=right,
+        panel_targets=[ranking.target for ranking in rankings],
+    )
+
+
+def ablations(canvas: Canvas, entry: str, rankings: list[Ranking]) -> Iterator[Chart]:
+    """A panel for each swept parameter, in which variants that differ in that parameter alone stand together."""
+    study = canvas.study
+    swept = {label: study.manifest.solvers[label].swept for label in study.sweeps[entry]}
+    parameters = list(dict.fromkeys(name for values in swept.values() for name in values))
+    varied = [name for name in parameters if len({_setting(values, [name]) for values in swept.values()}) > 1]
+    rankings = [ranking for ranking in rankings if ranking.leader and varied]
+    for target in study.targets:
+        drawn = [(ranking, name) for ranking in rankings if ranking.target == target for name in varied]
+        if not drawn:
+            continue
+        is_alone = len(drawn) == len(varied)
+        titles = [f"by {name}" + ("" if is_alone else f", {ranking.title}") for ranking, name in drawn]
+        axes = panels(titles, "time relative to the best variant")
+        rows = [_by_parameter(ranking, name, varied, swept) for ranking, name in drawn]
+        right = _draw_standings(canvas, axes, rows)
+        shown = [ranking for ranking in rankings if ranking.target == target]
+        numbers = ranking_numbers(shown)
+        values = {f"parameter_{name}": [swept[label].get(name) for label in numbers["solver"]] for name in varied}
+        yield Chart(
+            canvas.name_at(f"sweep-{file_name(entry)}", target),
+            f"Variants of {entry}, by time to {shown[0].criterion} {scientific(target)}",
+            sentences(
+                len(varied) > 1 and "Each panel groups the variants that differ in one parameter alone.",
+                "The best variant is the fastest of those that solved the most problems.",
+                _how_compared([standing for ranking in shown for standing in ranking.standings], "the best"),
+            ),
+            axes,
+            numbers.assign(**values),
+            width=13,
+            height=max(4, ROW_HEIGHT * max(map(len, rows))),
+            right=right,
+            target=target,
+        )
+
+
+Row = tuple[str, Standing | None]  # a label, and no standing if it is the heading of a group
+
+
+def _setting(values: dict, names: Sequence[str]) -> str:
+    """As a config writes it."""
+    shown = [str(value).lower() if isinstance(value := values.get(name), bool) else value for name in names]
+    return ", ".join(f"{name} = {value}" for name, value in zip(names, shown, strict=True))
+
+
+def _by_parameter(ranking: Ranking, name: str, varied: list[str], swept: dict[str, dict]) -> list[Row]:
+    standings = {standing.solver: standing for standing in ranking.standings}
+    others = {label: _setting(swept[label], [n for n in varied if n != name]) for label in swept if label in standings}
+    rows: list[Row] = []
+    for heading, labels in groupby(
+        sorted(others, key=lambda label: [*others.values()].index(others[label])), others.get
+    ):
+        rows += [(f"with {heading}", None)] if heading else []
+        rows += [(_setting(swept[label], [name]), standings[label]) for label in labels]
+    return rows
+
+
+def _how_compared(standings: list[Standing], leader: str) -> str:
+    return sentences(
+        f"A relative time is a geometric mean over the problems that both it and {leader} solved, "
+        "and stands beside the number of problems solved.",
+        any(not np.isnan(standing.low) for standing in standings) and "Bars are 95% bootstrap intervals over datasets.",
+        *(f"{mark} {meaning}" for mark, meaning in MARKS.items() if any(mark in s.relative_text for s in standings)),
+    )
+
+
+def _draw_standings(canvas: Canvas, axes: list[Axes], rows: Sequence[Sequence[Row]]) -> float:
+    """Returns the width of the numbers that stand to the right of each panel."""
+    extent = [[s.relative, s.low, s.high] for own in rows for _, s in own if s]
+    notes = ["time, solved"]
+    for panel, own in zip(axes, rows, strict=True):
+        log_axis(panel, "x", extent, ratio_tick)
+        name_axis(panel, canvas.short([label if standing else "" for label, standing in own]))
+        panel.axvline(1, color=FAINT, linewidth=0.8, zorder=1)
+        beside: Style = {"transform": panel.get_yaxis_transform(), "va": "center", "size": SMALL * canvas.font_size}
+        panel.text(1.03, -0.9, notes[0], color=FAINT, **beside)
+        for row, (label, standing) in enumerate(own):
+            if standing is None:
+                panel.text(0.02, row, canvas.short([label])[0], backgroundcolor="white", **beside)
+                continue
+            symbol = canvas.symbols[standing.solver]
+            face = None if standing.eligible else "white"
+            span = [standing.low, standing.relative, standing.high]
+            panel.plot(span, [row] * 3, **symbol, markevery=[1], markerfacecolor=face)
+            notes.append(f"{standing.relative_text}, {standing.solved_text}")
+            panel.text(1.03, row, notes[-1], **beside)
+    return 1.3 + max(map(text_width, notes))
 
 
 def profiles(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Chart]:
@@ -53,37 +138,59 @@ def profiles(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Chart]:
         return
     steps = [_profile(ranking) for ranking in rankings]
     numbers = pd.concat(steps)
-    end = max(2.0, 1.5 * numbers["ratio"].max())
-    figure, axes = canvas.panels([ranking.title for ranking in rankings], share_y=True)
+    symbols, end = canvas.symbols_of(numbers["solver"]), max(2.0, 1.5 * numbers["ratio"].max())
+    axes = panels([f"to {ranking.title}" for ranking in rankings], "time relative to the fastest", "problems solved")
+    # The solvers take turns along the axis, so that no marker lies on another.
+    turns = np.geomspace(1, end, PROFILE_MARKERS * len(symbols) + 2)[1:-1].reshape(PROFILE_MARKERS, -1).T
     for panel, profile in zip(axes, steps, strict=True):
-        curves = pd.concat([profile, profile.groupby("solver").tail(1).assign(ratio=end)])
-        canvas.lines(panel, curves, "ratio", "share", drawstyle="steps-post", markevery=0.18)
         log_axis(panel, "x", [1, end], ratio_tick)
-        panel.set_xlim(0.93, end)
+        panel.set_xlim(end**-0.03, end)
         percent_axis(panel, "y", [0, 1])
-    canvas.label(axes, "time over the fastest", "problems solved")
-    canvas.solver_legend(figure, numbers["solver"])
-    criterion = rankings[0].criterion
+        curves = []
+        for (solver, symbol), marked in zip(symbols.items(), turns, strict=True):
+            if len(own := profile[profile["solver"] == solver]):
+                x = np.union1d(own["ratio"], [*marked, end])
+                y = own["share"].to_numpy()[np.searchsorted(own["ratio"], x, side="right") - 1]
+                places = (2 * np.searchsorted(x, marked)).tolist()
+                curves.append((x.repeat(2)[1:], y.repeat(2)[:-1], symbol | {"markevery": places}))
+        draw_curves(panel, curves)
+    criterion, doubts = rankings[0].criterion, numbers[["bound", "disturbed"]].any()
     yield Chart(
         f"profiles-{criterion}",
-        f"Performance profiles, by time to each {criterion}",
-        "The share of problems that each ranked solver solves within a factor of the fastest solver's time "
-        "(Dolan and Moré). The left end shows how often it is the fastest, and the right end how often it "
-        "succeeds at all.",
-        figure,
+        f"Performance profiles, by time to a target {criterion}",
+        sentences(
+            "The share of problems that each solver solved within a factor of the fastest solver's time (Dolan and "
+            "Moré). The left end shows how often it was the fastest, and the right end how often it succeeded at all.",
+            *(
+                f"For {listed(numbers.loc[numbers[column], 'solver'].unique())}, {words}."
+                for column, words in _DOUBTS.items()
+                if doubts[column]
+            ),
+        ),
+        axes,
         numbers,
+        samples(symbols),
+        width=24,
+        height=14,
+        panel_targets=[ranking.target for ranking in rankings],
     )
 
 
+_DOUBTS = {"bound": "some times are only upper bounds", "disturbed": "other load lengthened some times"}
+
+
+def _key(ranking: Ranking) -> dict[str, object]:
+    return {"task": ranking.task, "loss": ranking.loss, "target": ranking.target}
+
+
 def _profile(ranking: Ranking) -> pd.DataFrame:
-    solvers = [standing.solver for standing in ranking.contenders]
-    ratios = performance_ratios(ranking.seconds[solvers].to_numpy())
+    ratios = performance_ratios(ranking.seconds[[standing.solver for standing in ranking.contenders]].to_numpy())
     curves = []
-    for solver, own in zip(solvers, np.sort(ratios, axis=0).T, strict=True):
+    for standing, own in zip(ranking.contenders, np.sort(ratios, axis=0).T, strict=True):
         corners = np.unique(np.append(own[np.isfinite(own)], 1))
         shares = np.searchsorted(own, corners, side="right") / len(own)
-        place = {"loss": ranking.loss, "target": ranking.target, "solver": solver}
-        curves.append(pd.DataFrame(place | {"ratio": corners, "share": shares}))
+        curve = {"solver": standing.solver, "ratio": corners, "share": shares}
+        curves.append(pd.DataFrame(_key(ranking) | curve | {name: getattr(standing, name) for name in _DOUBTS}))
     return pd.concat(curves)
 
 
@@ -91,45 +198,50 @@ def critical_differences(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Ch
     tested = [(ranking, ranking.test) for ranking in rankings if ranking.test]
     if not tested:
         return
-    heights = [7 + 0.75 * len(ranking.contenders) + 0.55 * len(test.cliques()) for ranking, test in tested]
-    figure = canvas.figure(canvas.width, sum(heights))
-    axes = figure.subplots(len(tested), squeeze=False, height_ratios=heights)[:, 0]
-    for panel, (ranking, test) in zip(axes, tested, strict=True):
-        _draw_differences(canvas, panel, ranking, test)
+    axes = panels([f"to {ranking.title}" for ranking, _ in tested])
+    rows = [_draw_differences(canvas, panel, *pair) for panel, pair in zip(axes, tested, strict=True)]
     numbers = pd.DataFrame(
-        {"loss": ranking.loss, "target": ranking.target, "solver": standing.solver}
-        | {"mean_rank": test.mean_ranks[column], "friedman_p": test.friedman_p}
+        _key(ranking)
+        | {"solver": standing.solver, "mean_rank": test.mean_ranks[column], "friedman_p": test.friedman_p}
         | {"groups": " ".join(str(i + 1) for i, clique in enumerate(test.cliques()) if column in clique)}
+        | {name: getattr(standing, name) for name in _DOUBTS}
         for ranking, test in tested
         for column, standing in enumerate(ranking.contenders)
     )
+    failed = any(standing.solved < standing.taken for ranking, _ in tested for standing in ranking.contenders)
     yield Chart(
         "critical-difference",
         "Critical differences",
-        "Mean rank by time over the datasets; lower is faster. A bar joins solvers that the tests can't tell "
-        f"apart at the {LEVEL:.0%} level (Friedman, then Wilcoxon with Holm's correction).",
-        figure,
+        sentences(
+            "Mean rank by time over the datasets, with the best on the left.",
+            failed and "A failure counts as a loss.",
+            "A black bar joins solvers that the tests can't tell apart"
+            if numbers["groups"].any()
+            else "The tests tell every two solvers apart",
+        )
+        + f" at the {LEVEL:.0%} level (Friedman, then Wilcoxon with Holm's correction).",
+        axes,
         numbers,
+        height=1.4 * max(rows),
+        panel_targets=[ranking.target for ranking, _ in tested],
     )
 
 
-def _draw_differences(canvas: Canvas, panel: Axes, ranking: Ranking, test: RankTest) -> None:
+def _draw_differences(canvas: Canvas, panel: Axes, ranking: Ranking, test: RankTest) -> float:
+    """Demšar's diagram, with all names on one side so that it fits a column. Returns its height in rows."""
     count, cliques, ranks = len(ranking.contenders), test.cliques(), test.mean_ranks
-    first_label, half = 1.0 + 0.4 * len(cliques), (count + 1) // 2
-    left, right = 1 - 0.03 * count, 1.03 * count
-    for place, column in enumerate(np.argsort(ranks, kind="stable")):
-        solver, on_left = ranking.contenders[column].solver, place < half
-        edge, depth = (left, first_label + place) if on_left else (right, first_label + count - 1 - place)
-        panel.plot([ranks[column], ranks[column], edge], [0, depth, depth], color=canvas.colours[solver])
-        panel.plot(ranks[column], 0, **canvas.symbol(solver), clip_on=False, zorder=4)
-        label = f"{canvas.names[solver]} ({ranks[column]:.1f})"
-        align, offset = ("right", -3) if on_left else ("left", 3)
-        panel.annotate(label, (edge, depth), (offset, 0), textcoords="offset points", ha=align, va="center")
+    order, left, foot = np.argsort(ranks, kind="stable"), 1 - 0.06 * count, count + 0.5 * len(cliques)
+    solvers = [ranking.contenders[column].solver for column in order]
+    # The best is lowest, so that no line crosses another.
+    rows = np.arange(count)[::-1]
+    for solver, rank, row in zip(solvers, ranks[order], rows, strict=True):
+        panel.plot([left, rank, rank], [row, row, foot], **canvas.symbols[solver], markevery=[1])
     for level, clique in enumerate(cliques):
-        panel.plot(ranks[[clique[0], clique[-1]]], [0.55 + 0.4 * level] * 2, color=INK, linewidth=2.6)
+        ends = ranks[[clique[0], clique[-1]]] + np.array([-0.012, 0.012]) * count
+        panel.plot(ends, [count - 0.2 + 0.5 * level] * 2, color=INK, linewidth=2.6)
+    labels = [f"{name} ({rank:.1f})" for name, rank in zip(canvas.short(solvers), ranks[order], strict=True)]
     friedman = "" if np.isnan(test.friedman_p) else f", Friedman p = {number(test.friedman_p)}"
-    panel.set_title(f"{ranking.title}: {ranking.datasets} datasets{friedman}", loc="center", pad=2.2 * canvas.font_size)
-    panel.set(xlim=(left, right), ylim=(first_label + half - 0.2, 0), xticks=range(1, count + 1), yticks=[])
-    panel.tick_params(top=True, labeltop=True, labelbottom=False, bottom=False, length=3)
-    panel.spines[["left", "right", "bottom"]].set_visible(False)
-    panel.grid(visible=False)
+    panel.set(xlim=(left, 1.03 * count), ylim=(foot, -0.5), xlabel=f"mean rank{friedman}")
+    set_ticks(panel, "x", range(1, count + 1), map(str, range(1, count + 1)))
+    set_ticks(panel, "y", rows, labels)
+    return foot + 0.5
