@@ -1,45 +1,128 @@
-"""Are times the same however many jobs Snakemake starts? Run it on an idle machine.
+"""Is the timing fair, and what does it cost? Run it on an idle machine: python benchmarks/fair_timing.py PART...
 
-It measures one experiment with `--cores 1` and with `--cores 8`, and fails if the median ratio of the rows'
-times is more than 20% from 1.
+file       `svmbench run` on a generated file of 11,000 rows and 68 one-hot columns, on two cores
+overhead   a peer's recorded time against calling its library directly
+trace      what `options.trace` costs, off and on
+cores      the times under `--cores 8` against those under `--cores 1`
 """
 
+import argparse
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
+import timeit
+from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from sklearn import datasets
+from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
+from svmbench import Kernel, Options, Problem, Solution
+from svmbench.core.task import Task
 from svmbench.experiment.records import PROBLEM, Results
+from svmbench.isolation import Worker
+from svmbench.isolation.tracing import Recorder
+from svmbench.solvers.registry import get_solver
 from svmbench.workflow.project import create_project
 
-CONFIG = """
+PEERS = {"libsvm": "sklearn.svm", "intelex": "sklearnex.svm"}
+TOL, REPEATS = 1e-3, 9
+CORES_CONFIG = """
 name: timing
 datasets: [breast_cancer, wine]
 kernels: [linear, rbf]
 C: 1
 solvers: [interior-point, osqp, smo, libsvm]
 """
-ALLOWED = 0.2
 
 
-def seconds_with(cores: int) -> pd.Series:
-    with tempfile.TemporaryDirectory() as folder:
-        project = Path(folder, "project")
-        create_project(project)
-        (project / "config/config.yaml").write_text(CONFIG)
+def survey(rows: int) -> pd.DataFrame:
+    """Thirty questions with two or three answers, and a class that a linear SVM gets about 94% right."""
+    rng = np.random.default_rng(0)
+    habits = rng.normal(size=(rows, 6)) @ rng.normal(size=(6, 30)) + rng.normal(size=(rows, 30))
+    answers = np.column_stack([habits[:, :22] > rng.normal(size=22), np.digitize(habits[:, 22:], [-1, 1])])
+    frame = pd.get_dummies(pd.DataFrame(answers).astype(str), dtype=int)
+    pairs = (answers[:, :4] == answers[:, 4:8]).sum(axis=1)
+    score = frame.to_numpy() @ rng.normal(size=frame.shape[1]) + 1.3 * pairs + rng.normal(scale=0.5, size=rows)
+    return frame.assign(label=np.where(score > np.median(score), "yes", "no"))
+
+
+def run_on_file(folder: Path, rows: int) -> None:
+    survey(rows).to_csv(folder / "survey.csv", index=False)
+    command = [sys.executable, "-c", "from svmbench.cli import main; main()", "run", "survey.csv", "--cores", "2"]
+    began = time.perf_counter()
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    print(f"svmbench run on {rows:,} × 68: {time.perf_counter() - began:.0f} s")
+    results = Results.open(folder / "results/survey")
+    table = pd.crosstab(results.runs["solver"], results.runs["status"])
+    print(table.join(results.attempts.groupby("solver")["seconds"].agg(attempts="size", seconds="sum")).round(1))
+
+
+def overhead_tasks() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    for name in ("iris", "breast_cancer", "digits"):
+        X, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
+        yield name, scale(X), labels
+    X, labels = datasets.make_blobs(1300, 20, centers=100, cluster_std=4, random_state=0)
+    yield "100 classes", scale(X), labels
+
+
+def peer_overhead(folder: Path, rows: int) -> None:
+    for peer, module in PEERS.items():
+        if get_solver(peer).unavailable():
+            continue
+        with Worker(peer, {}, [], 1, 4000, folder / "log") as worker, threadpool_limits(1):
+            for name, X, labels in overhead_tasks():
+                gamma, own = 1 / X.shape[1], {"n_jobs": 1} if peer == "intelex" else {}
+                model = import_module(module).SVC(gamma=gamma, tol=TOL, **own)
+                direct = statistics.median(timeit.repeat(partial(model.fit, X, labels), number=1, repeat=REPEATS))
+                task = Task(X, labels, 1.0, Kernel("rbf", gamma=gamma))
+                recorded = statistics.median(worker.fit(task, TOL, 60).seconds for _ in range(REPEATS))
+                times = f"recorded {1e3 * recorded:.2f} ms, direct {1e3 * direct:.2f} ms"
+                print(f"{peer} on {name}: {times}, allowed {1.2e3 * direct + 0.3:.2f} ms", flush=True)
+
+
+def trace_cost(folder: Path, rows: int) -> None:
+    problem = Problem(np.arange(rows)[:, None], np.resize([-1, 1], rows))
+    names = {"Solution": Solution, "alpha": np.zeros(rows), "made": Solution(np.zeros(rows))}
+    for state, options in {"off": Options(), "on": Options(trace=Recorder(problem, 60))}.items():
+        for call in ("options.trace(made)", "options.trace(Solution(alpha=alpha, counters={'iterations': 1}))"):
+            seconds = min(timeit.repeat(call, number=100_000, repeat=5, globals=names | {"options": options}))
+            print(f"tracing {state}: {10 * seconds:.2f} µs for {call}")
+
+
+def effect_of_cores(folder: Path, rows: int) -> None:
+    def seconds_with(cores: int) -> pd.Series:
+        create_project(project := folder / str(cores))
+        (project / "config/config.yaml").write_text(CORES_CONFIG)
         snakemake = [sys.executable, "-m", "snakemake", "--cores", str(cores), "results/timing/manifest.json"]
         subprocess.run(snakemake, cwd=project, check=True, capture_output=True)
         runs = Results.open(project / "results/timing").runs
-    return runs[runs["status"] == "solved"].set_index([*PROBLEM, "solver", "target_gap"])["seconds"]
+        return runs[runs["status"] == "solved"].set_index([*PROBLEM, "solver", "target_gap"])["seconds"]
 
-
-def main() -> None:
     ratios = (seconds_with(8) / seconds_with(1)).dropna()
     low, median, high = ratios.quantile([0.1, 0.5, 0.9])
     print(f"--cores 8 over --cores 1, {len(ratios)} rows: median {median:.2f}, 80% in {low:.2f} to {high:.2f}")
-    sys.exit(int(abs(median - 1) > ALLOWED))
+
+
+PARTS = {"file": run_on_file, "overhead": peer_overhead, "trace": trace_cost, "cores": effect_of_cores}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parser.add_argument("--rows", type=int, default=11_000, help="of the file, and of the traced iterate")
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[part](Path(folder), arguments.rows)
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""`svmbench verify --rerun`: selects and solves again as the run did, and compares."""
+"""`svmbench verify --rerun`: selects and solves again as the run did, and compares.
+
+A difference is a note, and no fault, wherever the machine's speed or memory may have caused it, or a newer svmbench.
+"""
 
 import math
 import statistics
@@ -6,22 +9,26 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from operator import itemgetter
 from pathlib import Path
+from typing import Literal
+
+import numpy as np
 
 from svmbench.audit.certificates import OF_OBJECTIVE
-from svmbench.audit.design import PARAMETERS, problem_of
-from svmbench.audit.findings import Finding, Row, grouped, number, place_of, place_of_all, shown
+from svmbench.audit.findings import Finding, Row, grouped, number, place_of, place_of_all, rows_of, shown
 from svmbench.audit.replay import Replay
 from svmbench.config.sections import SolverSpec
 from svmbench.errors import InputError
-from svmbench.experiment.assessment import Assessment, Reference, assess
+from svmbench.experiment.assessment import Reference, assess
+from svmbench.experiment.design import Design
 from svmbench.experiment.fingerprints import describe_solver
-from svmbench.experiment.jobs import Grid
-from svmbench.experiment.measure.fits import CertifiedFits
-from svmbench.experiment.measure.tolerance import ToleranceSearch, Verdict
+from svmbench.experiment.measure.fits import CertifiedFits, Repeated
+from svmbench.experiment.measure.tolerance import Goal, ToleranceSearch, Verdict
 from svmbench.experiment.problems import Instance
+from svmbench.experiment.records import PROBLEM
+from svmbench.experiment.records.rows import PARAMETERS
 from svmbench.experiment.select import Validation
-from svmbench.isolation import Fit, Worker, core_slot
-from svmbench.selection.choice import Candidate
+from svmbench.isolation import Worker, core_slot
+from svmbench.selection.search import Candidate, Selection
 from svmbench.solvers.discovery import find_solver
 from svmbench.text import with_progress
 
@@ -29,6 +36,10 @@ SCORE_TOLERANCE = 0.01
 TEST_ROWS_TOLERANCE = 2
 # These depend on the machine as much as on the solver.
 LIMITED = ("timeout", "memory")
+# Of its time limit. A solver that returns sooner has not been stopped by the clock, however cautious it is.
+UNHURRIED = 0.25
+
+problem_of = itemgetter(*PROBLEM)
 
 
 def solve_again(
@@ -58,17 +69,19 @@ class _Rerun:
 
     def select(self, rows: list[Row]) -> Iterator[Finding]:
         selector = self._spec(self._config.selection.shared.solver)
-        settings = self._config.selection.model_copy(update={"solver": selector.name})
-        kernels = {kernel.label: kernel for kernel in self._config.kernels}
+        settings, design = self._config.selection, Design.each(self._config)[rows[0]["dataset"]]
         with self._worker(selector, threads=1) as worker:
             for row in with_progress(rows, lambda row: f"Selecting again for {row['dataset']}"):
-                grid = Grid(kernel=kernels[row["kernel"]], C=self._config.C, selection=settings)
+                grid = design.grid(row["kernel"])
                 validation = Validation(self._replay.data(row["dataset"]), grid, row["split"], row["loss"])
                 search = validation.search(selector.name, selector.params, settings.seconds)
                 outcome = worker.call(search, (), settings.seconds * validation.candidates * settings.folds)
-                if outcome.status != "finished":
+                if outcome.status in LIMITED:
+                    yield Finding("note", place_of(row, "cv.csv"), f"selecting again {outcome.message}")
+                elif outcome.status != "finished":
                     raise InputError(outcome.message)
-                yield from _compare_choice(row, outcome.value.best, outcome.value.candidates)
+                else:
+                    yield from _compare_choice(row, outcome.value, self._was_hurried(row))
 
     def solve(self, rows: list[Row]) -> Iterator[Finding]:
         label, timing, ratios = rows[0]["solver"], self._config.timing, []
@@ -76,7 +89,10 @@ class _Rerun:
         if all(row["status"] == "error" for row in rows) and find_solver(spec.name, self._plugins).unavailable():
             return  # as it was in the run
         with self._worker(spec, timing.threads) as worker:
-            yield from self._compare_code(spec)
+            if is_changed := self._is_changed(spec):
+                yield Finding("note", spec.label, "its code or its libraries here are not those of the run")
+            # A plugin comes with the results and must do what they claim. A built-in solver comes with svmbench.
+            is_upgraded = is_changed and find_solver(spec.name).origin != "plugin"
             problems = [*grouped(rows, problem_of).values()]
             for own in with_progress(problems, lambda own: f"Solving {own[0]['dataset']} again with {label}"):
                 instance, limit = self._replay.instance(own[0]), own[0]["time_limit"]
@@ -87,7 +103,8 @@ class _Rerun:
                 certified = CertifiedFits(worker, instance.task, reference, limit, timing, seed, tightest)
                 for verdict in ToleranceSearch(certified.attempt, limit).run([*by_target]):
                     row = by_target[verdict.target]
-                    yield from _compare_row(row, verdict, instance, reference)
+                    found = _at_recorded_tol(row, verdict, certified)
+                    yield from _compare_row(row, found, instance, reference, is_upgraded)
                     if verdict.status == row["status"] == "solved":
                         ratios.append(verdict.timed.seconds / row["seconds"])
         if ratios:
@@ -103,24 +120,30 @@ class _Rerun:
             raise InputError(f"{spec.name} is not available: {reason}")
         return Worker(spec.name, spec.params, self._plugins, threads, self._memory_mb, self._log)
 
-    def _compare_code(self, spec: SolverSpec) -> Iterator[Finding]:
+    def _is_changed(self, spec: SolverSpec) -> bool:
         then = self._replay.results.manifest.solvers.get(spec.label)
         now = describe_solver(find_solver(spec.name), spec.params)
-        if then and (then.source_hash, then.versions) != (now.source_hash, now.versions):
-            yield Finding("note", spec.label, "its code or its libraries here are not those of the run")
+        return then is not None and (then.source_hash, then.versions) != (now.source_hash, now.versions)
+
+    def _was_hurried(self, chosen: Row) -> bool:
+        """Whether a limit stopped any candidate of that problem in the run."""
+        stopped = rows_of(self._replay.results.cv[self._replay.results.cv["status"].isin(LIMITED)])
+        return problem_of(chosen) in map(problem_of, stopped)
 
 
-def _compare_choice(row: Row, best: Candidate, candidates: tuple[Candidate, ...]) -> Iterator[Finding]:
-    place = place_of(row, "cv.csv")
-    same = next((candidate for candidate in candidates if _is_row(candidate, row)), None)
+def _compare_choice(row: Row, selection: Selection, was_hurried: bool) -> Iterator[Finding]:
+    place, best = place_of(row, "cv.csv"), selection.best
+    same = next((candidate for candidate in selection.candidates if _is_row(candidate, row)), None)
+    is_excused = was_hurried or any(candidate.status in LIMITED for candidate in selection.candidates)
+    tolerance = SCORE_TOLERANCE * max(1, abs(row["score"]))
     if same is None:
         yield Finding("wrong", place, "the chosen parameters are not in the config's grid")
-    elif abs(same.mean - row["score"]) > SCORE_TOLERANCE:
-        yield Finding("wrong", place, f"score is {shown(row['score'])}, but {shown(same.mean)} in the rerun")
+    elif not abs(same.mean - row["score"]) <= tolerance:
+        text = f"score is {shown(row['score'])}, but {shown(same.mean)} in the rerun"
+        yield Finding("note" if is_excused else "wrong", place, text)
     elif same != best:
-        is_tie = abs(same.mean - best.mean) <= SCORE_TOLERANCE
         text = f"the rerun chooses {best.parameters}, with a score of {best.mean:.4f} against {same.mean:.4f}"
-        yield Finding("note" if is_tie else "wrong", place, text)
+        yield Finding("note" if is_excused or abs(same.mean - best.mean) <= tolerance else "wrong", place, text)
 
 
 def _is_row(candidate: Candidate, row: Row) -> bool:
@@ -128,24 +151,43 @@ def _is_row(candidate: Candidate, row: Row) -> bool:
     return all(math.isclose(number(candidate.parameters.get(name)), row[name]) for name in given)
 
 
-def _compare_row(row: Row, verdict: Verdict[Fit], instance: Instance, reference: Reference) -> Iterator[Finding]:
+def _at_recorded_tol(row: Row, verdict: Verdict[Repeated], certified: CertifiedFits) -> Verdict[Repeated]:
+    """On another machine, or in another version, the search may not come upon the tolerance that the run found."""
+    if row["status"] == "solved" and verdict.status == "inaccurate":
+        attempt = certified.attempt(row["model_tol"], certified.time_limit)
+        if Goal(verdict.target).error(attempt) <= verdict.target:
+            return Verdict(verdict.target, "solved", attempt, attempt, attempt, cut_off=True)
+    return verdict
+
+
+def _compare_row(
+    row: Row, verdict: Verdict[Repeated], instance: Instance, reference: Reference, is_upgraded: bool
+) -> Iterator[Finding]:
+    longest = np.nanmax([row["seconds_high"], verdict.model.detail.seconds_high, verdict.timed.seconds])
+    is_hurried = row["cut_off"] or verdict.cut_off or longest > UNHURRIED * row["time_limit"]
+    # A solver's own cap may be one of time.
+    is_stopped = {verdict.status, row["status"]} & set(LIMITED) or "cap" in (verdict.cause, row["cause"])
+    kind: Literal["note", "wrong"] = "note" if is_hurried or is_stopped or is_upgraded else "wrong"
     if verdict.status != row["status"]:
-        limited = row["cut_off"] or verdict.cut_off or {verdict.status, row["status"]} & set(LIMITED)
-        text = f"status is {row['status']}, but {verdict.status} in the rerun. {verdict.message}".strip()
-        yield Finding("note" if limited else "wrong", place_of(row), text)
+        text = f"status is {row['status']}, but {verdict.status} in the rerun. {verdict.message}"
+        yield Finding(kind, place_of(row), text.strip())
     elif verdict.status == "solved":
         numbers = assess(instance, verdict.model.detail.solutions or [], verdict.target, reference)
         assert numbers
-        for column, tolerance in _tolerances(row, numbers).items():
+        for column, tolerance in _tolerances(row, numbers.primal).items():
             if not abs((found := getattr(numbers, column)) - row[column]) <= tolerance:
                 text = f"{column} is {shown(row[column])}, but {shown(found)} in the rerun"
-                yield Finding("wrong", place_of(row), text)
+                # Any two models that meet the target agree on the objective, but only about on their scores.
+                of_scores = kind if math.isclose(verdict.model.tol, row["model_tol"]) else "note"
+                yield Finding("wrong" if column == "primal" else of_scores, place_of(row), text)
 
 
-def _tolerances(row: Row, numbers: Assessment) -> dict[str, float]:
+def _tolerances(row: Row, primal: float) -> dict[str, float]:
     """Both objectives are within the target of the optimum, so the two f are within about its square root."""
     target = row["target_gap"]
-    return {
-        "primal": (target + OF_OBJECTIVE) * max(row["primal"], numbers.primal),
-        "accuracy": max((TEST_ROWS_TOLERANCE + 0.5) / row["n_test"], math.sqrt(target) / 2),
-    }
+    tolerances = {"primal": (target + OF_OBJECTIVE) * max(row["primal"], primal)}
+    if not math.isnan(row["accuracy"]):
+        tolerances["accuracy"] = max((TEST_ROWS_TOLERANCE + 0.5) / row["n_test"], math.sqrt(target) / 2)
+    if not math.isnan(row["rmse"]):
+        tolerances["rmse"] = max(SCORE_TOLERANCE, math.sqrt(target)) * row["baseline_rmse"]
+    return tolerances

@@ -1,6 +1,6 @@
 """The process that holds the imported, warmed-up solver, and times each call in itself or in a fork.
 
-Calls and outcomes travel as files, and only short events through a pipe. Writing an event is therefore atomic,
+Work and outcomes travel as files, and only short events through a pipe. Writing an event is therefore atomic,
 so a process can be killed at any moment without garbling the pipe or blocking its reader.
 """
 
@@ -9,7 +9,6 @@ import faulthandler
 import gc
 import os
 import pickle
-import resource
 import signal
 import sys
 import threading
@@ -28,22 +27,28 @@ import psutil
 
 from svmbench.core.memory import MEGABYTE
 
+with suppress(ImportError):  # on Windows, where no host is ever started, this module must still be importable
+    import resource
+
 Ending = Literal["finished", "timeout", "memory", "error", "unsupported"]
-# The worker sends this before it kills a call, to get the line where the call was into the log.
-TRACEBACK_SIGNAL = signal.SIGUSR1
+# A timer calls a function on the clock. A step calls its timer once, and what else it does is not timed.
+Timer = Callable[[Callable[[], Any]], Any]
+Step = Callable[[Timer], Any]
 MESSAGE_CHARACTERS = 500
 TRACEBACK_CHARACTERS = 20_000
 MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 # Looks grow rarer as a call goes on, so that they cost nothing measurable; the shortest fits see none.
 FIRST_LOOK_SECONDS = 0.01
 LONGEST_PAUSE_SECONDS = 0.1
+# The least that a process loses when another takes its core: a scheduler's time slice.
+SLICE_SECONDS = 0.003
 
 
 @dataclass(frozen=True)
-class Call:
-    run: Callable[[], Any]
+class Work:
+    run: Step
     # Called first and not timed, so that a new fork has faulted in the solver's code and libraries.
-    rehearse: Callable[[], Any] | None = None
+    rehearse: Step | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Outcome:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     peak_mb: float = 0.0
+    waited_seconds: float = 0.0  # for a core, while it was ready to run
 
 
 @dataclass(frozen=True)
@@ -99,7 +105,7 @@ class Mailbox:
     def scratch(self) -> Path:
         return self.folder / "tmp"
 
-    def put(self, letter: Call | Outcome) -> None:
+    def put(self, letter: Work | Outcome) -> None:
         with open(self.folder / "letter", "wb") as file:
             pickle.dump(letter, file, protocol=5)  # the first protocol that keeps arrays read-only
 
@@ -114,7 +120,8 @@ def serve(mailbox: Mailbox, orders: Connection, events: Connection, log: int) ->
         os.setpgid(0, 0)  # a solver that signals its own group must not reach the guard
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a thousand crashes must not fill the disk
         faulthandler.enable(log)
-        faulthandler.register(TRACEBACK_SIGNAL, log, all_threads=False, chain=True)
+        # The worker sends this signal before it kills a call, to get the line where the call was into the log.
+        faulthandler.register(signal.SIGUSR1, log, all_threads=False, chain=True)
         while True:
             if orders.recv():
                 events.send(Exited(_run_in_fork(mailbox, events, log), host=False))
@@ -143,16 +150,20 @@ def _run_in_fork(mailbox: Mailbox, events: Connection, log: int) -> int:
 
 def _run(mailbox: Mailbox, events: Connection, log: int) -> None:
     pid, stopwatch = os.getpid(), Stopwatch()
-    try:
-        call: Call = mailbox.take()
-        if call.rehearse:
+
+    def timer(function: Callable[[], Any]) -> Any:
+        if work.rehearse:
             events.send(Began(pid, resident_bytes(), rehearsal=True))
-            call.rehearse()
+            work.rehearse(lambda untimed: untimed())
         with report_preparation(lambda active: events.send(Preparing(active))):
             events.send(Began(pid, resident_bytes(), rehearsal=False))
             os.sched_yield()  # let the worker read that now, rather than on the solver's time
             with stopwatch:
-                value = call.run()
+                return function()
+
+    try:
+        work: Work = mailbox.take()
+        value = work.run(timer)
         _end_if_forked(pid)
         mailbox.put(replace(stopwatch.outcome, value=value))
     except BaseException as error:  # sys.exit() too
@@ -191,16 +202,16 @@ class Stopwatch:
 
     def __enter__(self) -> None:
         self._resident, self._peak = resident_bytes(), _peak_bytes()
-        self._cpu = _cpu_seconds()
+        self._waited, self._cpu = _waited_seconds(), _cpu_seconds()
         self._start = perf_counter()
 
     def __exit__(self, *_: object) -> None:
         seconds = perf_counter() - self._start
-        cpu_seconds = _cpu_seconds() - self._cpu
+        cpu_seconds, waited_seconds = _cpu_seconds() - self._cpu, _waited_seconds() - self._waited
         # The system keeps one peak for the whole process. If that stands from before, it isn't this block's.
         peak = _peak_bytes() if _peak_bytes() > self._peak else resident_bytes()
         peak_mb = max(peak - self._resident, 0) / MEGABYTE
-        self.outcome = Outcome("finished", seconds=seconds, cpu_seconds=cpu_seconds, peak_mb=peak_mb)
+        self.outcome = Outcome("finished", "", None, seconds, cpu_seconds, peak_mb, waited_seconds)
 
 
 def resident_bytes() -> int:
@@ -220,6 +231,21 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_UNIT
 
 
+def queued_seconds(pid: int) -> float | None:
+    """How long a process has been kept waiting for a core. Only Linux says."""
+    try:
+        return int(Path(f"/proc/{pid}/schedstat").read_bytes().split()[1]) / 1e9
+    except OSError:
+        return None
+
+
+def _waited_seconds() -> float:
+    """Where the system doesn't say, as for children, it follows from how often they lost their core."""
+    own, children = (resource.getrusage(who).ru_nivcsw for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    queued = queued_seconds(os.getpid())
+    return (own * SLICE_SECONDS if queued is None else queued) + children * SLICE_SECONDS
+
+
 def _cpu_seconds() -> float:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return process_time() + children.ru_utime + children.ru_stime
@@ -227,7 +253,7 @@ def _cpu_seconds() -> float:
 
 @contextmanager
 def report_preparation(report: Callable[[bool], None]) -> Iterator[None]:
-    """Call `report` with True when the block starts to import or compile, and with False when it stops.
+    """Work `report` with True when the block starts to import or compile, and with False when it stops.
 
     Compiling may take a minute, and an endless loop must still be stopped at the time limit. Another thread tells
     them apart by the stack: Numba, JAX, PyTorch and cffi all compile below a function with "compile" in its name.

@@ -16,7 +16,8 @@ import psutil
 
 from svmbench.core.memory import MEGABYTE
 from svmbench.isolation.guard import KILL_SECONDS, added_bytes, kill_followers
-from svmbench.isolation.host import TRACEBACK_SIGNAL, Began, Call, Exited, Mailbox, Outcome, Preparing, Returned
+from svmbench.isolation.host import Began, Exited, Mailbox, Outcome, Preparing, Returned, Work, queued_seconds
+from svmbench.isolation.slots import require_fork
 
 # A solver that watches the clock gets a share of its limit on top, to hand back its best solution.
 GRACE_SHARE, LEAST_GRACE_SECONDS, MOST_GRACE_SECONDS = 0.125, 0.5, 1.5
@@ -58,7 +59,7 @@ class Meter:
         self.prepared = False
         self.peak_mb = 0.0
         self._preparing = False
-        self._seconds = 0.0
+        self._seconds = self._cpu_seconds = 0.0
         self._helpers: list[psutil.Process] = []
         self._created = self._updated = self._listed = time.monotonic()
 
@@ -79,9 +80,10 @@ class Meter:
                 return Outcome("error", f"still importing or compiling after {PREPARATION_SECONDS:g} s")
         elif self._seconds > self._allowed_seconds(self.began):
             message = f"did not return within its limit of {self.allowance.seconds:g} s, and was killed"
-            return Outcome("timeout", message, seconds=self._seconds, peak_mb=self.peak_mb)
+            waited = queued_seconds(self.began.pid) or 0.0
+            return Outcome("timeout", message, None, self._seconds, self._cpu_seconds, self.peak_mb, waited)
         if self.began:
-            self._read_memory(self.began)
+            self._read_usage(self.began)
         return self.check_memory(self.peak_mb)
 
     def check_memory(self, peak_mb: float) -> Outcome | None:
@@ -89,7 +91,7 @@ class Meter:
         if peak_mb <= self.allowance.memory_mb + extra_mb:
             return None
         message = f"used {peak_mb:.0f} MB, past the limit of {self.allowance.memory_mb:g} MB"
-        return Outcome("memory", message, seconds=self._seconds, peak_mb=peak_mb)
+        return Outcome("memory", message, None, self._seconds, self._cpu_seconds, peak_mb)
 
     @property
     def seconds(self) -> float:
@@ -109,13 +111,14 @@ class Meter:
             self._seconds += now - self._updated
         self._updated = now
 
-    def _read_memory(self, began: Began) -> None:
+    def _read_usage(self, began: Began) -> None:
         with suppress(psutil.Error):  # it has just ended
             process = psutil.Process(began.pid)
             if self._updated - self._listed > LISTING_SECONDS:
                 self._helpers, self._listed = process.children(recursive=True), self._updated
             used = added_bytes(process, self._helpers, began.resident_bytes)
             self.peak_mb = max(self.peak_mb, used / MEGABYTE)
+            self._cpu_seconds = sum(process.cpu_times()[:4])
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,7 @@ class Run:
 
 class Sandbox:
     def __init__(self, threads: int, log_path: Path) -> None:
+        require_fork()
         self._mailbox = Mailbox(Path(tempfile.mkdtemp(prefix="svmbench-")))
         self._mailbox.scratch.mkdir()
         self._host_pid = 0
@@ -145,14 +149,14 @@ class Sandbox:
                 start_new_session=True,  # a signal to the caller's group must leave the guard to clean up
             )
 
-    def run_in_host(self, call: Call, allowance: Allowance, interruptible: bool = False) -> Run:
+    def run_in_host(self, work: Work, allowance: Allowance, interruptible: bool = False) -> Run:
         """What the call imports, compiles or caches stays. If it has to be stopped, the sandbox closes."""
-        return self._run(call, allowance, interruptible, fork=False)
+        return self._run(work, allowance, interruptible, fork=False)
 
-    def run_in_fork(self, call: Call, allowance: Allowance, interruptible: bool = False) -> Run:
+    def run_in_fork(self, work: Work, allowance: Allowance, interruptible: bool = False) -> Run:
         """Nothing that the call does outlasts it: no memory, process or temporary file."""
         kept = set(self._mailbox.scratch.rglob("*"))
-        run = self._run(call, allowance, interruptible, fork=True)
+        run = self._run(work, allowance, interruptible, fork=True)
         for path in set(self._mailbox.scratch.rglob("*")) - kept:
             _remove(path)
         return run
@@ -168,10 +172,10 @@ class Sandbox:
             self._orders.close()
             self._events.close()
 
-    def _run(self, call: Call, allowance: Allowance, interruptible: bool, fork: bool) -> Run:
+    def _run(self, work: Work, allowance: Allowance, interruptible: bool, fork: bool) -> Run:
         """An `interruptible` call ends as `INTERRUPTED` as soon as it imports or compiles."""
         meter = Meter(allowance)
-        self._mailbox.put(call)
+        self._mailbox.put(work)
         try:
             self._orders.send(fork)
             outcome = self._follow(meter, interruptible, fork)
@@ -217,7 +221,7 @@ class Sandbox:
     def _log_traceback(self, began: Began | None) -> None:
         if began:
             with suppress(ProcessLookupError):
-                os.kill(began.pid, TRACEBACK_SIGNAL)
+                os.kill(began.pid, signal.SIGUSR1)
             self._events.poll(TRACEBACK_SECONDS)
 
     def _stop(self, fork: bool) -> None:

@@ -6,20 +6,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from svmbench.core.multiclass import Task
-from svmbench.core.problem import Problem, Solution
-from svmbench.isolation.calls import Setup, call_with_memory, reversal, sample, variety
-from svmbench.isolation.host import Call, Ending, Outcome
+from svmbench.core.problem import Solution
+from svmbench.core.task import Task
+from svmbench.isolation.caches import in_first_order, new_order
+from svmbench.isolation.calls import Setup, sample, variety
+from svmbench.isolation.host import Ending, Outcome, Step, Work
 from svmbench.isolation.sandbox import INTERRUPTED, PREPARATION_MB, PREPARATION_SECONDS, Allowance, Run, Sandbox
-from svmbench.solvers.broken import BrokenSolver
-from svmbench.solvers.discovery import find_solver, load_plugins, sources_needed_by
+from svmbench.isolation.tracing import Point
+from svmbench.solvers.discovery import BrokenSolver, find_solver, load_plugins, sources_needed_by
 
-WARM_UP_TOL, WARM_UP_SECONDS = 1e-4, 0.05
+# No tighter than a search's first attempt, or a solver could time out here that would have finished that.
+WARM_UP_TOL, WARM_UP_SECONDS = 1e-2, 0.05
 REHEARSAL_TOL, REHEARSAL_SECONDS = 0.1, 0.02
+TRACE_TEST_TOL = 1e-4  # tight enough for a few iterations on a sample
 # Compiling may use up the time of one round before the solver has reached all of its code.
 WARM_UP_ROUNDS = 3
 # Beside a solver that needs this long for a few rows, the page faults of a new fork are nothing.
 SLOW_SECONDS = 0.3
+# Of a fit's time, the share spent waiting for a core that counts. The worker's own readings take up to half that.
+DISTURBED_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -28,14 +33,18 @@ class Fit:
 
     status: Ending
     message: str
-    solutions: list[Solution] | None
+    solutions: Sequence[Solution] | None
     seconds: float
     cpu_seconds: float
     peak_mb: float
+    disturbed: bool = False
 
 
 class Worker:
-    """Use it in a `with` block. Its processes start with the first fit and are gone after the block."""
+    """Use it in a `with` block. Its processes start with the first fit and are gone after the block.
+
+    Once `may_cache` is true, the solver has used files that outlast a fit, and only a `shuffled` fit is surely cold.
+    """
 
     def __init__(
         self,
@@ -49,15 +58,18 @@ class Worker:
         load_plugins(plugin_paths)
         self._solver = find_solver(solver_name)
         resolved = self._solver.resolve_params(params)
-        self._setup = Setup(solver_name, resolved, sources_needed_by(solver_name), threads, memory_mb)
+        is_plugin = self._solver.origin == "plugin"
+        self._setup = Setup(solver_name, resolved, sources_needed_by(solver_name), threads, memory_mb, is_plugin)
         self._log_path = Path(log_path)
         self._log_path.parent.mkdir(parents=True, exist_ok=True)
         self._host = WarmHost(self._setup, self._log_path)
         self._survives_fork = True
         self._always_compiles = False
+        self._traces: dict[object, bool] = {}  # by variety of task
+        self.may_cache = False
         if isinstance(self._solver, BrokenSolver):
             self.log(self._solver.plugin.traceback)
-            self._host.give_up(self._solver.unavailable())
+            self._host.give_up(self._solver.unavailable() or "")
 
     def __enter__(self) -> Self:
         return self
@@ -65,43 +77,60 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self._host.close()
 
-    def fit(self, task: Task, tol: float, time_limit: float, seed: int = 0) -> Fit:
+    def fit(self, task: Task, tol: float, time_limit: float, seed: int = 0, shuffled: bool = False) -> Fit:
         """One timed fit. A solver that returns at its limit gets `timeout`, and keeps its solutions."""
-        problems = [pair.problem for pair in task.pairs]
-        if reason := next(filter(None, map(self._solver.unsupported, problems)), None):
+        if reason := self._solver.unsupported(task.whole):
             return Fit("unsupported", reason, None, 0.0, 0.0, 0.0)
-        solve = self._setup.solving(problems, tol, time_limit, seed)
-        outcome = self._time(solve, time_limit, problems[0], interruptible=not self._always_compiles)
-        if outcome is INTERRUPTED:
-            self.log("The solver compiles or imports more for this problem, so it is warmed up at full size.")
-            stand_in = self._setup.solving([*map(reversal, problems)], tol, time_limit, seed)
-            outcome = self._time(solve, time_limit, problems[0], extra_warm_up=stand_in)
-        return Fit(
-            outcome.status,
-            outcome.message,
-            outcome.value,
-            outcome.seconds,
-            outcome.cpu_seconds,
-            outcome.peak_mb,
-        )
+        order = new_order(task.whole.n) if shuffled else None
+        given = task if order is None else task.subset(order)
+        outcome = self._time_on(given, partial(self._setup.fitting, tol=tol, seed=seed), time_limit)
+        solutions = outcome.value
+        if solutions and order is not None:
+            solutions = in_first_order(solutions, given, order)
+        # A solver whose own threads crowd each other out waits too, but keeps its cores busy.
+        lost = min(outcome.waited_seconds, outcome.seconds - outcome.cpu_seconds / self._setup.threads)
+        costs = outcome.seconds, outcome.cpu_seconds, outcome.peak_mb
+        return Fit(outcome.status, outcome.message, solutions, *costs, lost > DISTURBED_SHARE * outcome.seconds)
+
+    def trace(self, task: Task, tol: float, time_limit: float, seed: int = 0) -> list[Point]:
+        """The points of one traced fit. A solver that traces nothing on a few rows is spared that fit."""
+        if variety(task) not in self._traces:
+            test = self._setup.tracing(sample(task), TRACE_TEST_TOL, WARM_UP_SECONDS)
+            self._traces[variety(task)] = bool(self._time(test, time_limit, task).value)
+        if not self._traces[variety(task)]:
+            return []
+        tracing = partial(self._setup.tracing, tol=tol, seed=seed)
+        if not self.may_cache:
+            return self._time_on(task, tracing, time_limit).value or []
+        shuffled = task.subset(order := new_order(task.whole.n))
+        points = self._time_on(shuffled, tracing, time_limit).value or []
+        return [Point(point.seconds, in_first_order(point.solutions, shuffled, order)) for point in points]
 
     def call(
         self, function: Callable[..., Any], args: Sequence[Any], time_limit: float, like: Task | None = None
     ) -> Outcome:
         """Time any picklable function in the same way, after a warm-up for tasks `like` this one."""
-        run = partial(call_with_memory, self._setup.memory_mb, function, *args)
-        return self._time(run, time_limit, like.pairs[0].problem if like else None)
+        return self._time(self._setup.calling(partial(function, *args)), time_limit, like)
 
     def log(self, text: str) -> None:
         with open(self._log_path, "a", encoding="utf-8") as log:
             print(text, file=log)
 
+    def _time_on(self, task: Task, step_for: Callable[..., Step], seconds: float) -> Outcome:
+        step = step_for(task, time_limit=seconds)
+        outcome = self._time(step, seconds, task, interruptible=not self._always_compiles)
+        if outcome is not INTERRUPTED:
+            return outcome
+        self.log("The solver compiles or imports more for this problem, so it is warmed up at full size.")
+        stand_in = step_for(task.subset(new_order(task.whole.n)), time_limit=seconds)
+        return self._time(step, seconds, task, extra_warm_up=stand_in)
+
     def _time(
         self,
-        run: Callable[[], Any],
+        run: Step,
         seconds: float,
-        like: Problem | None,
-        extra_warm_up: Callable[[], Any] | None = None,
+        like: Task | None,
+        extra_warm_up: Step | None = None,
         interruptible: bool = False,
     ) -> Outcome:
         try:
@@ -112,7 +141,7 @@ class Worker:
         if self._survives_fork:
             result = self._host.run_in_fork(run, like, allowance, interruptible)
         else:
-            result = sandbox.run_in_host(Call(run), allowance, interruptible)
+            result = sandbox.run_in_host(Work(run), allowance, interruptible)
             sandbox.close()
         if result.failed_rehearsal:
             self.log(f"The solver fails after a fork ({result.outcome.message}), so each fit starts afresh.")
@@ -125,6 +154,11 @@ class Worker:
         return result.outcome if result.outcome is INTERRUPTED else self._conclude(result.outcome, seconds)
 
     def _conclude(self, outcome: Outcome, seconds: float) -> Outcome:
+        if answer := outcome.value:
+            if answer.possible_cache and not self.may_cache:
+                self.log(f"The solver opens {answer.possible_cache}, so it is timed on rows in a new order each time.")
+                self.may_cache = True
+            outcome = replace(outcome, value=answer.value)
         if outcome.status == "finished" and outcome.seconds >= seconds:
             outcome = replace(outcome, status="timeout", message=f"reached its limit of {seconds:g} s")
         if outcome.status != "finished":
@@ -148,11 +182,10 @@ class WarmHost:
         self._import_failure: Outcome | None = None
         self._failed: set[object] = set()  # varieties of problem whose warm-up is not tried again
         self._sample_seconds: dict[object, float] = {}  # of the varieties that are warm in this sandbox
+        self._rehearsals: dict[object, Step] = {}
         self._has_forked = False
 
-    def ready_for(
-        self, like: Problem | None, seconds: float, extra_warm_up: Callable[[], Any] | None = None
-    ) -> Sandbox:
+    def ready_for(self, like: Task | None, seconds: float, extra_warm_up: Step | None = None) -> Sandbox:
         """The sandbox, warm for problems `like` this one. A warm-up has the fit's limit, compiling aside."""
         sandbox = self._open()
         if like is not None and variety(like) not in self._failed | self._sample_seconds.keys():
@@ -164,19 +197,17 @@ class WarmHost:
                 raise NotReady(outcome)
         return sandbox
 
-    def run_in_fork(
-        self, run: Callable[[], Any], like: Problem | None, allowance: Allowance, interruptible: bool
-    ) -> Run:
+    def run_in_fork(self, run: Step, like: Task | None, allowance: Allowance, interruptible: bool) -> Run:
         """The fork first rehearses on the sample, which also shows whether the solver works after a fork."""
-        sandbox, call = self._open(), Call(run)
+        sandbox, work = self._open(), Work(run)
         seconds = None if like is None else self._sample_seconds.get(variety(like))
         if not self._has_forked:
             sandbox.kill_strays()  # a helper process from the warm-up could cache, or compete for the core
         if like is not None and seconds is not None and (seconds < SLOW_SECONDS or not self._has_forked):
-            call = Call(run, self._setup.solving([reversal(sample(like))], REHEARSAL_TOL, REHEARSAL_SECONDS))
+            work = Work(run, self._rehearsals[variety(like)])
             allowance = replace(allowance, rehearsal_seconds=1 + 3 * seconds)
         self._has_forked = True
-        return sandbox.run_in_fork(call, allowance, interruptible)
+        return sandbox.run_in_fork(work, allowance, interruptible)
 
     def give_up(self, reason: str) -> None:
         """Answer every later request with this error."""
@@ -190,7 +221,7 @@ class WarmHost:
         if not self._import_failure and not (self._sandbox and self._sandbox.is_open):
             self._sandbox, self._sample_seconds = Sandbox(self._setup.threads, self._log_path), {}
             allowance = Allowance(PREPARATION_SECONDS, PREPARATION_MB)
-            outcome = self._sandbox.run_in_host(Call(self._setup.import_solver), allowance).outcome
+            outcome = self._sandbox.run_in_host(Work(self._setup.import_solver), allowance).outcome
             if outcome.status != "finished":
                 self.give_up(f"could not be imported: {outcome.message}")
         if self._import_failure:
@@ -198,22 +229,23 @@ class WarmHost:
         assert self._sandbox
         return self._sandbox
 
-    def _warm_up_on_sample(self, sandbox: Sandbox, like: Problem, seconds: float) -> None:
+    def _warm_up_on_sample(self, sandbox: Sandbox, like: Task, seconds: float) -> None:
         """The real problem may not fail as the sample does, so it is tried if there is time left."""
-        solve = self._setup.solving([sample(like)], WARM_UP_TOL, WARM_UP_SECONDS)
+        solve = self._setup.fitting(sample(like), WARM_UP_TOL, WARM_UP_SECONDS)
         outcome = self._warm_up(sandbox, solve, seconds)
         if outcome.status == "finished":
             self._sample_seconds[variety(like)] = outcome.seconds
+            self._rehearsals[variety(like)] = self._setup.fitting(sample(like), REHEARSAL_TOL, REHEARSAL_SECONDS)
             return
         self._failed.add(variety(like))
         if outcome.status == "timeout":
             raise NotReady(replace(outcome, message=f"{outcome.message} while warming up on a few rows"))
 
-    def _warm_up(self, sandbox: Sandbox, solve: Callable[[], Any], seconds: float) -> Outcome:
+    def _warm_up(self, sandbox: Sandbox, solve: Step, seconds: float) -> Outcome:
         self._has_forked = False
         allowance = Allowance(seconds, self._setup.memory_mb, free_preparation=True)
         for _ in range(WARM_UP_ROUNDS):
-            run = sandbox.run_in_host(Call(solve), allowance)
+            run = sandbox.run_in_host(Work(solve), allowance)
             if not run.prepared or run.outcome.status != "finished":
                 break
         return run.outcome

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,8 +7,13 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.svm import SVC
 
+from svmbench.audit.verify import verify
+from tests.plugins.registry_state import own_registry  # noqa: F401
+
 TIMED = [
     "seconds",
+    "seconds_is_bound",
+    "disturbed",
     "seconds_low",
     "seconds_high",
     "repeats",
@@ -86,3 +92,76 @@ def test_the_numbers_do_not_depend_on_the_other_solvers_or_on_the_folder(lab):
     identifier = together.manifest.experiment_id
     renamed = lab.run(**settings, solvers=["interior-point", "smo"], name="other", report={"formats": ["png"]})
     assert renamed.manifest.experiment_id == identifier
+
+
+PLUGIN = """
+import time
+import joblib
+import svmbench
+from sklearn.svm import SVC
+
+def alpha_of(X, y, C):
+    model = SVC(kernel="linear", C=C, tol=1e-5).fit(X, y)
+    alpha = 0.0 * y
+    alpha[model.support_] = abs(model.dual_coef_[0])
+    return alpha
+
+@joblib.Memory("cache", verbose=0).cache
+def slowly(X, y, C):
+    time.sleep(0.05)
+    return alpha_of(X, y, C)
+
+@svmbench.register("cached")
+def cached(problem, options):
+    return svmbench.Solution(slowly(problem.X, problem.y, problem.C))
+
+@svmbench.register("cautious")
+def cautious(problem, options):
+    time.sleep(0.9 * options.time_limit)
+    return svmbench.Solution(0.5 * alpha_of(problem.X, problem.y, problem.C))
+
+@svmbench.register("capped")
+def capped(problem, options):
+    return svmbench.Solution(0.5 * alpha_of(problem.X, problem.y, problem.C), cap="7 epochs")
+"""
+SMALL = {"datasets": [{"name": "moons", "rows": 60}], "C": 1}
+
+
+@pytest.fixture
+def plugin(tmp_path, own_registry):  # noqa: F811
+    (tmp_path / "plugins").mkdir()
+    (tmp_path / "plugins" / "mine.py").write_text(PLUGIN)
+
+
+def test_a_cache_on_disk_shortens_no_time_in_any_run_and_is_left_alone(lab, plugin):
+    first = lab.run(**SMALL, solvers="cached", gaps=[1e-2, 1e-3]).runs
+    kept = set(Path("cache").rglob("*"))
+    lab.folder = lab.folder.with_name("again")
+    second = lab.run(**SMALL, solvers="cached", gaps=[1e-2, 1e-3]).runs
+    for runs in (first, second):
+        assert list(runs["status"]) == ["solved"] * 2 and runs["seconds_low"].min() >= 0.05
+    assert list(first["solution"]) == list(second["solution"])
+    assert kept < set(Path("cache").rglob("*"))
+
+
+def test_a_failure_says_what_is_known_and_a_rerun_accepts_it(lab, plugin):
+    results = lab.run(**SMALL, solvers=["cautious", "capped"], limits={"seconds": 0.5})
+    cautious, capped = results.runs.itertuples()
+    assert (cautious.status, cautious.cause, cautious.cut_off) == ("timeout", "time", True)
+    assert (capped.status, capped.cause, capped.cut_off) == ("inaccurate", "cap", False)
+    assert "7 epochs" in capped.message
+    assert [finding for finding in verify(results, rerun=True) if finding.kind != "note"] == []
+
+
+def test_a_solver_that_traces_gets_a_certified_curve_and_its_counters(lab):
+    results = lab.run(**SMALL, solvers=["interior-point", "libsvm"], gaps=[1e-2, 1e-6])
+    trace = results.trace[results.trace["counter"] == "iterations"]
+    optimum = results.runs["reference_dual"][0]
+    assert set(trace["solver"]) == {"interior-point"} and len(trace) >= 5
+    assert trace["seconds"].is_monotonic_increasing and trace["value"].is_monotonic_increasing
+    assert (trace["dual"] <= optimum * (1 + 1e-7)).all() and (trace["primal"] >= optimum).all()
+    assert trace["gap"].iloc[0] > 1e-2 and trace["gap"].iloc[-1] <= 1e-6
+    counted = results.counters.query("solver == 'interior-point' and counter == 'iterations'")
+    assert counted["value"].iloc[0] < counted["value"].iloc[1] <= trace["value"].iloc[-1]
+    for _, own in results.runs.groupby("solver"):
+        assert own["seconds"].is_monotonic_increasing

@@ -7,7 +7,7 @@ import psutil
 from scipy import sparse
 
 from svmbench import Kernel
-from svmbench.core.multiclass import Task
+from svmbench.core.task import Task
 
 PLUGINS = Path(__file__).resolve().parent / "plugins"
 

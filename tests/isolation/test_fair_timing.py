@@ -1,11 +1,13 @@
 import math
 import os
+import subprocess
+import sys
 import time
 
 import pytest
 
 from svmbench.core.memory import MEGABYTE, available_bytes, require_memory
-from svmbench.core.multiclass import certify_task
+from svmbench.core.task import certify_task
 from tests.isolation.support import make_task
 
 LIMIT = 30
@@ -120,3 +122,45 @@ def test_any_function_runs_under_the_same_limits(worker_for):
         assert worker.call(available_bytes, (), LIMIT).value == 64 * MEGABYTE
         assert worker.call(require_memory, (65 * MEGABYTE, "It"), LIMIT).status == "memory"
         assert worker.call(time.sleep, (60,), 0.05).status == "timeout"
+
+
+def test_a_tiny_problem_is_not_cached_by_its_warm_up(worker_for):
+    with worker_for("memoises", "probes.py") as worker:
+        assert answers(worker.fit(make_task(rows=10), 1e-3, LIMIT), 2) == [False, False]
+        assert not worker.may_cache, "temporary files end with the fit"
+
+
+def test_a_solver_that_keeps_files_is_noticed_and_its_shuffled_fits_are_cold(worker_for, tmp_path):
+    task = make_task(classes=3)
+    with worker_for("keeps-a-file", "probes.py", params={"folder": str(tmp_path)}) as worker:
+        plain = worker.fit(task, 1e-3, LIMIT)
+        assert worker.may_cache
+        shuffled = worker.fit(task, 1e-3, LIMIT, shuffled=True)
+    assert shuffled.seconds >= 3 * 0.02
+    for one, other, pair in zip(plain.solutions, shuffled.solutions, task.pairs, strict=True):
+        assert one.alpha.tolist() == other.alpha.tolist() == pair.problem.X[:, 0].tolist()
+
+
+@pytest.mark.parametrize("how", ["sleeps", "runs a program"])
+def test_a_solver_that_waits_of_its_own_accord_is_not_disturbed(worker_for, how):
+    with worker_for("waits", "probes.py", params={"how": how}) as worker:
+        fit = worker.fit(make_task(), 0.8, LIMIT)
+    assert fit.seconds > 10 * fit.cpu_seconds and not fit.disturbed
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux can put two processes on one core")
+def test_a_fit_that_shares_its_core_is_disturbed(worker_for):
+    program = "import time\nprint(flush=True)\nwhile time.process_time() < 60: pass"
+    with worker_for("computes-on-the-first-core", "probes.py") as worker:
+        worker.fit(make_task(), 0, LIMIT)
+        with subprocess.Popen([sys.executable, "-S", "-c", program], stdout=subprocess.PIPE) as rival:
+            os.sched_setaffinity(rival.pid, [min(os.sched_getaffinity(0))])
+            rival.stdout.readline()
+            fit = worker.fit(make_task(), 0.1, LIMIT)
+            rival.kill()
+    assert fit.disturbed
+
+
+def test_our_kernel_loops_get_the_threads_too(worker_for):
+    with worker_for("counts-smos-threads", "probes.py", threads=2) as worker:
+        assert answers(worker.fit(make_task(kernel="rbf"), 1e-3, LIMIT)) == [2]

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from svmbench.core.memory import MEGABYTE
-from svmbench.core.multiclass import certify_task
+from svmbench.core.task import certify_task
 from svmbench.isolation.sandbox import LEAST_GRACE_SECONDS
 from tests.isolation.support import PLUGINS, announced, eventually, make_task, running
 
@@ -122,10 +122,10 @@ def test_nothing_outlives_a_killed_caller(tmp_path, log, name, ending):
     program = f"""
 import signal
 from svmbench.isolation import Worker
-from svmbench.solvers.discovery import Source, import_source
+from svmbench.solvers.discovery import PluginSource, import_source
 from tests.isolation.support import make_task
 signal.signal(signal.SIGINT, signal.default_int_handler)
-import_source(Source({str(PLUGINS / "misbehaving.py")!r}, True))
+import_source(PluginSource({str(PLUGINS / "misbehaving.py")!r}, True))
 with Worker({name!r}, {{}}, [], 1, 200, {str(log)!r}) as worker:
     worker.fit(make_task(), 1e-3, 50)
 """

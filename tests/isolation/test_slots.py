@@ -1,3 +1,6 @@
+import fcntl
+import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -5,9 +8,11 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import pytest
 
 from svmbench.isolation import core_slot, slots
+from svmbench.isolation.slots import _usable_cores
 
 
 @pytest.fixture(autouse=True)
@@ -74,3 +79,44 @@ with core_slot(exclusive=True):
             assert not waiting.done()
             holder.kill()
             assert waiting.result(timeout=20) == [1]
+
+
+def test_nodes_that_share_a_temporary_folder_do_not_share_slots(monkeypatch):
+    with core_slot(exclusive=True), ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(platform, "node", lambda: "another node")
+        assert pool.submit(company_of_each, [{"exclusive": True}]).result(timeout=20) == [1]
+
+
+def test_only_files_open_for_writing_are_locked_as_nfs_demands(monkeypatch):
+    modes, flock = set(), fcntl.flock
+
+    def noting_the_mode(file, how):
+        modes.add(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_ACCMODE)
+        flock(file, how)
+
+    monkeypatch.setattr(fcntl, "flock", noting_the_mode)
+    with core_slot():
+        assert modes == {os.O_WRONLY}
+
+
+@pytest.mark.parametrize(("allowed", "cores"), [({0, 1, 2, 3}, [0, 2]), ({2, 3}, [2]), ({1, 3}, [0, 2])])
+def test_hyperthreads_of_one_core_are_one_slot(tmp_path, monkeypatch, allowed, cores):
+    for cpu, siblings in enumerate(["0-1", "0-1", "2,3", "2,3"]):
+        (folder := tmp_path / f"cpu{cpu}" / "topology").mkdir(parents=True)
+        (folder / "thread_siblings_list").write_text(f"{siblings}\n")
+    monkeypatch.setattr(slots, "TOPOLOGY", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: allowed, raising=False)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: len(allowed))
+    assert _usable_cores.__wrapped__() == cores
+
+
+def test_on_windows_it_imports_and_then_asks_for_wsl():
+    program = """
+import multiprocessing.connection, os, signal, sys, numpy, psutil, scipy.sparse
+sys.modules["fcntl"] = sys.modules["resource"] = None
+del os.fork, os.getuid, signal.SIGUSR1, signal.SIGKILL
+from svmbench.isolation import Worker, core_slot
+core_slot().__enter__()
+"""
+    ending = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr.splitlines()[-1]
+    assert "InputError" in ending and "WSL" in ending

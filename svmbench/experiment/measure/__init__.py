@@ -4,22 +4,25 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from svmbench.core.task import total_counters
 from svmbench.core.threads import blas_threads
 from svmbench.experiment.assessment import Reference, assess
 from svmbench.experiment.jobs import MeasureJob, Measurements, ProblemRecord, Selected
 from svmbench.experiment.measure.diagnosis import diagnose
-from svmbench.experiment.measure.fits import CertifiedFits, Times
-from svmbench.experiment.measure.tolerance import Goal, ToleranceSearch, Verdict
+from svmbench.experiment.measure.fits import CertifiedFits, Repeated
+from svmbench.experiment.measure.tolerance import TIME_RATIO, Goal, ToleranceSearch, Verdict
 from svmbench.experiment.problems import Instance
 from svmbench.experiment.provenance import Surroundings, machine_id, this_machine, without_folders
 from svmbench.experiment.records.arrays import SolutionWriter, write_solutions
-from svmbench.experiment.records.rows import AttemptRow, CvRow, RunRow
+from svmbench.experiment.records.rows import AttemptRow, CounterRow, CvRow, RunRow, TraceRow
 from svmbench.experiment.select import Validation
 from svmbench.experiment.splitting import SplitData
-from svmbench.isolation import Fit, Worker
+from svmbench.isolation import Worker
 from svmbench.text import with_progress
 
 FAR_OFF = 0.1  # a solver that stops at a larger gap has probably got a convention wrong
+# Of the time limit, for the trace towards a target that was missed. On a logarithmic axis the rest would add little.
+TRACE_SHARE = 0.25
 
 
 def measure(job: MeasureJob, record: Path, solutions: Path, log: Path, data: Path, *selected: Path) -> None:
@@ -35,7 +38,8 @@ def measure(job: MeasureJob, record: Path, solutions: Path, log: Path, data: Pat
         shown = with_progress(problems, lambda problem: f"{split_data.dataset.name}: {job.solver.label} on {problem}")
         rows = [(problem.table, row) for problem in shown for row in measurer.measure(problem)]
         job.require_unchanged_files()
-    Measurements(rows=rows, attempts=measurer.attempts, cv=measurer.cv, surroundings=Surroundings.here()).write(record)
+    tables = {name: getattr(measurer, name) for name in ("attempts", "trace", "counters", "cv")}
+    Measurements(rows=rows, **tables, surroundings=Surroundings.here()).write(record)
 
 
 @dataclass
@@ -47,6 +51,8 @@ class _Measurer:
     memory_mb: int
     machine: str
     attempts: list[AttemptRow] = field(default_factory=list)
+    trace: list[TraceRow] = field(default_factory=list)
+    counters: list[CounterRow] = field(default_factory=list)
     cv: list[CvRow] = field(default_factory=list)
 
     def measure(self, problem: ProblemRecord) -> list[RunRow]:
@@ -69,6 +75,8 @@ class _Measurer:
         verdicts = search.run(self.job.gaps)
         if problem.table == "runs":
             self._keep_attempts(problem, search)
+            self._keep_counters(problem, verdicts)
+            self._keep_trace(problem, certified, verdicts)
         rows = [self._row(problem, instance, certified, verdict) for verdict in verdicts]
         if self.job.own_grids and any(row.solution for row in rows):
             seconds = self._cross_validate(problem, instance, time_limit)
@@ -86,6 +94,7 @@ class _Measurer:
             **self._identity(problem) | problem.columns(),
             target_gap=target,
             status=status,
+            cause="memory" if status == "memory" else "",
             message=without_folders(message),
             trivial=_reference(problem).is_trivial(target),
             time_limit=time_limit,
@@ -95,33 +104,31 @@ class _Measurer:
         )
 
     def _row(
-        self, problem: ProblemRecord, instance: Instance, certified: CertifiedFits, verdict: Verdict[Fit]
+        self, problem: ProblemRecord, instance: Instance, certified: CertifiedFits, verdict: Verdict[Repeated]
     ) -> RunRow:
-        target, model, timed = verdict.target, verdict.model, verdict.timed
+        target, model = verdict.target, verdict.model
         row = replace(
             self._blank_row(problem, target, certified.time_limit),
             status=verdict.status,
+            cause=verdict.cause,
             message=without_folders(verdict.message),
             cut_off=problem.cut_off or verdict.cut_off,
         )
         if verdict.status == "unsupported":
             return row
-        times = certified.times(timed, Goal(target)) if verdict.status == "solved" else Times.of([timed.detail])
-        row = replace(row, **asdict(times), tol=timed.tol)
-        if verdict.timed_suboptimal:
-            goal = Goal(target, by_suboptimality=True)
-            row = replace(row, seconds_suboptimal=certified.times(verdict.timed_suboptimal, goal).seconds)
-        if (solutions := model.detail.solutions) is None or model.status == "error":
+        row = replace(row, **_costs(verdict))
+        solutions = model.detail.solutions if verdict.status == "solved" else model.detail.worst
+        if solutions is None or model.status == "error":
             return row
         if verdict.status == "inaccurate" and Goal(target).error(model) > FAR_OFF:
-            slips = diagnose(instance.task.pairs[0].problem, solutions[0], FAR_OFF)
+            slips = diagnose(instance.task.pair(0).problem, solutions[0], FAR_OFF)
             row = replace(row, message=" ".join([row.message, *slips]))
         numbers = assess(instance, solutions, target, certified.reference)
         return replace(
             row, **asdict(numbers) if numbers else {}, model_tol=model.tol, solution=self.store.add(solutions)
         )
 
-    def _keep_attempts(self, problem: ProblemRecord, search: ToleranceSearch[Fit]) -> None:
+    def _keep_attempts(self, problem: ProblemRecord, search: ToleranceSearch[Repeated]) -> None:
         self.attempts += [
             AttemptRow(
                 **self._identity(problem),
@@ -135,8 +142,42 @@ class _Measurer:
             for number, attempt in enumerate(search.attempts)
         ]
 
+    def _keep_counters(self, problem: ProblemRecord, verdicts: list[Verdict[Repeated]]) -> None:
+        self.counters += [
+            CounterRow(**self._identity(problem), target_gap=verdict.target, counter=name, value=value)
+            for verdict in verdicts
+            for name, value in total_counters(verdict.fastest.detail.solutions or []).items()
+        ]
+
+    def _keep_trace(self, problem: ProblemRecord, certified: CertifiedFits, verdicts: list[Verdict[Repeated]]) -> None:
+        """One more fit, after all that are timed, towards the tightest target."""
+        tightest, limit = verdicts[-1], certified.time_limit
+        if Goal(tightest.target).error(tightest.model) >= 1:
+            return
+        tol = tightest.model.tol
+        if tightest.status != "solved":
+            tol = min(tol, tightest.target)
+            longest = max((verdict.timed.seconds for verdict in verdicts if verdict.status == "solved"), default=0.0)
+            limit = min(max(TRACE_SHARE * limit, TIME_RATIO * longest), limit)
+        self.trace += [
+            TraceRow(
+                **self._identity(problem),
+                target_gap=tightest.target,
+                point=number,
+                seconds=point.seconds,
+                primal=bounds.primal,
+                dual=bounds.dual,
+                gap=bounds.gap,
+                suboptimality=bounds.suboptimality,
+                counter=name,
+                value=value,
+            )
+            for number, (point, bounds) in enumerate(certified.trace(tol, limit))
+            for name, value in (total_counters(point.solutions) or {"": None}).items()
+        ]
+
     def _cross_validate(self, problem: ProblemRecord, instance: Instance, time_limit: float) -> float | None:
-        """The seconds that the solver's own cross-validation takes, if it finishes."""
+        """The seconds that the solver's own cross-validation takes, if it finishes and can't have been cached."""
         grid = next(grid for grid in self.job.own_grids if grid.kernel.label == problem.kernel)
         validation = Validation(self.data, grid, problem.split, problem.loss)
         if validation.candidates == 1:
@@ -147,7 +188,23 @@ class _Measurer:
             return None
         if self.job.solver.label != grid.selection.solver:  # whose table `select` has already given
             self.cv += validation.table(outcome.value, self.job.solver.label)
-        return outcome.seconds
+        return None if self.worker.may_cache else outcome.seconds
+
+
+def _costs(verdict: Verdict[Repeated]) -> dict[str, Any]:
+    timed, fastest = verdict.timed.detail, verdict.fastest.detail
+    return {
+        "seconds": timed.seconds,
+        "seconds_is_bound": verdict.is_bound,
+        "disturbed": timed.disturbed,
+        "seconds_low": min(timed.seconds_low, fastest.seconds_low),
+        "seconds_high": timed.seconds_high,
+        "repeats": timed.repeats,
+        "cpu_seconds": timed.cpu_seconds,
+        "peak_mb": fastest.peak_mb,
+        "seconds_suboptimal": verdict.seconds_suboptimal,
+        "tol": verdict.fastest.tol,
+    }
 
 
 def _reference(problem: ProblemRecord) -> Reference:

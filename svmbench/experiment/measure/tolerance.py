@@ -1,37 +1,49 @@
-"""The search for the cheapest tolerance at which a solver meets each target.
+"""The search for the cheapest tolerance at which a solver meets a target.
 
-A solver's `tol` is only a hint, on a scale of its own, so it is moved both ways:
+A solver's `tol` is only a hint, on a scale of its own. So each target takes a path through one tree of tolerances,
+which starts at 0.01 and turns looser after an attempt that meets the target and tighter after one that misses it:
 
-1. reach      tighten it until every target is met, or nothing more can be had;
-2. bracket    for each target, close in to a factor of 100 in `tol`. What meets it gives the model;
+1. reach      tighten `tol` until the target is met, or nothing more can be had;
+2. bracket    close in to a factor of 100 in `tol`. What meets the target there gives the model;
 3. refine     close in further, until missing and meeting are within 1.5× in time. This gives the time.
 
-Only the last step compares times, so the model is the same in every run that no time limit cuts off.
+Only the last step compares times, so the model is the same in every run that no time limit cuts off. A path has
+its own budget and sees only its own attempts, so it doesn't depend on the other targets; they merely share fits.
+
+The paths of two targets part at an attempt that meets the looser and misses the tighter. Neither time may cross
+that attempt's, so the looser target is never the slower, however erratic the solver or the clock.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from svmbench.config.sections import SEARCH_LIMITS
-from svmbench.experiment.records.rows import Status
+from svmbench.experiment.records.rows import Cause, Status
 
-OVERRUN = 1.1  # a solver that looks at the clock between steps returns a little after its limit
-LOOSEST = 1e6
-MODEL_RATIO = 100.0
+FIRST_TOL, LOOSEST, TIGHTEST = 1e-2, 1e6, 1e-20
+STEP = 100.0
 TIME_RATIO = 1.5
 FINEST_RATIO = 1.2  # enough for TIME_RATIO even when time grows as 1/tol²
-LARGEST_STEP = 1e4
+# How near to a tolerance that fails the search goes. Each step nearer may cost a whole time limit.
+FAILURE_RATIO = 4.0
 # How far `tol` may fall without progress. A solver that has never responded may be on a far looser scale.
 PATIENCE, FIRST_PATIENCE = 1e4, 1e8
+PROGRESS = 0.9  # an error that falls by less is as good as unchanged
+# A solver that watches the clock returns a little after its limit, or before it if another step wouldn't fit.
+OVERRUN, NEARLY_OUT = 1.1, 0.8
+# A solver that timed out at once may simply hang. Until it gets halfway, its other chances are short.
+SHORT_SHARE, HALFWAY = 0.25, 0.5
+# In time limits. Reaching gets enough for a solver that needs nearly its whole limit at every tolerance to 1e-12.
+REACH_LIMITS = 2 * SEARCH_LIMITS
 
-Detail = TypeVar("Detail")
+Detail = TypeVar("Detail", covariant=True)
 
 
 @dataclass(frozen=True)
 class Attempt(Generic[Detail]):
-    """One fit from cold. `cost` is what it takes from the search's budget, its certificate included."""
+    """The solver at one tolerance, from cold. `cost` is what it takes from a budget, its certificate included."""
 
     tol: float
     status: str
@@ -41,6 +53,7 @@ class Attempt(Generic[Detail]):
     gap: float | None
     suboptimality: float | None
     detail: Detail
+    cap: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,166 +69,208 @@ class Goal:
 
 @dataclass(frozen=True)
 class Verdict(Generic[Detail]):
-    """How one target went. Where it was missed, `model` and `timed` are both the closest attempt."""
+    """How one target went. Where it was missed, all three attempts are the closest one."""
 
     target: float
     status: Status
-    message: str
     model: Attempt[Detail]
-    timed: Attempt[Detail]
-    timed_suboptimal: Attempt[Detail] | None
+    fastest: Attempt[Detail]  # of those that met the target
+    timed: Attempt[Detail]  # `fastest`, unless a looser attempt took longer and still missed
     cut_off: bool
+    is_bound: bool = False
+    cause: Cause = ""
+    message: str = ""
+    seconds_suboptimal: float | None = None
 
 
 class ToleranceSearch(Generic[Detail]):
-    """Drives `fit(tol, time_limit)` for one problem and solver, and keeps every attempt."""
+    """Drives `fit(tol, time_limit)` for one problem and solver, and makes no attempt twice."""
 
     def __init__(
         self, fit: Callable[[float, float], Attempt[Detail]], time_limit: float, time_ratio: float = TIME_RATIO
     ) -> None:
-        self._fit = fit
-        self._time_ratio = time_ratio
-        self._limit = time_limit
-        self._has_met_a_target = False
-        self.attempts: list[Attempt[Detail]] = []
+        self._fit, self._limit, self._time_ratio = fit, time_limit, time_ratio
+        self._made: dict[tuple[float, float], Attempt[Detail]] = {}
+
+    @property
+    def attempts(self) -> list[Attempt[Detail]]:
+        return list(self._made.values())
 
     def run(self, targets: Sequence[float]) -> list[Verdict[Detail]]:
         """One verdict for each target, loosest first."""
-        goals = [Goal(target) for target in sorted(targets, reverse=True)]
-        reached = [self._pursue(goal, self._to_reach) for goal in goals]
-        models = [self._settle_model(goal) for goal in goals]
-        for goal in [*goals, *(Goal(goal.target, by_suboptimality=True) for goal in goals)]:
-            self._pursue(goal, self._to_refine)
-        return [
-            self._solved(goal, *model) if model else self._missed(goal, in_time)
-            for goal, model, in_time in zip(goals, models, reached, strict=True)
-        ]
+        verdicts = []
+        for target in sorted(targets, reverse=True):
+            both = [self.pursue(Goal(target, by_suboptimality)) for by_suboptimality in (False, True)]
+            # A gap bounds the suboptimality, so the time to it serves for both.
+            seconds = min((each.timed.seconds for each in both if each.status == "solved"), default=None)
+            verdicts.append(replace(both[0], seconds_suboptimal=seconds))
+        return verdicts
 
     def fastest(self, goal: Goal) -> Attempt[Detail] | None:
-        """Search for one goal's time alone. None if it is never met."""
-        self._pursue(goal, self._to_reach)
-        self._pursue(goal, self._to_refine)
-        return self._fastest(goal)
+        """The fastest attempt that meets one goal. None if it is never met."""
+        verdict = self.pursue(goal)
+        return verdict.fastest if verdict.status == "solved" else None
 
-    def _meets(self, goal: Goal, attempt: Attempt[Detail]) -> bool:
-        return goal.error(attempt) <= goal.target and attempt.seconds <= OVERRUN * self._limit
+    def pursue(self, goal: Goal) -> Verdict[Detail]:
+        path: _Path[Detail] = _Path(goal, self._limit)
+        in_budget = self._follow(path, path.to_reach, REACH_LIMITS)
+        if path.met is None:
+            return path.failure(in_budget)
+        self._follow(path, lambda: path.to_bracket(STEP), math.inf)
+        model, cut_off = path.met, path.is_cut_off
+        in_budget = self._follow(path, lambda: path.to_refine(self._time_ratio), SEARCH_LIMITS)
+        assert path.ceiling
+        fastest = min(filter(path.meets, path.attempts), key=lambda attempt: attempt.seconds)
+        is_bound = not in_budget or path.ceiling.seconds > self._time_ratio * fastest.seconds
+        return Verdict(goal.target, "solved", model, fastest, path.ceiling, cut_off, is_bound)
 
-    def _pursue(self, goal: Goal, next_tol: Callable[[Goal], float | None]) -> bool:
-        """Make attempts until `next_tol` is content. False if the budget ran out first."""
-        while (tol := next_tol(goal)) is not None:
-            if sum(attempt.cost for attempt in self.attempts) >= SEARCH_LIMITS * self._limit:
+    def _follow(self, path: "_Path[Detail]", next_tol: Callable[[], float | None], limits: float) -> bool:
+        """Extend the path until `next_tol` is content. False if it has cost so many time limits before that."""
+        while (tol := next_tol()) is not None:
+            if sum(attempt.cost for attempt in path.attempts) >= limits * self._limit:
                 return False
-            # A solver that has yet to return anything may simply hang, so its second chance is short.
-            silent = self.attempts and all(math.isinf(goal.error(a)) for a in self.attempts)
-            self.attempts.append(self._fit(tol, self._limit / 4 if silent and tol == LOOSEST else self._limit))
+            key = float(f"{tol:.3g}"), self._limit * (SHORT_SHARE if path.may_hang else 1)
+            if key not in self._made:
+                self._made[key] = self._fit(*key)
+            path.add(self._made[key])
         return True
 
-    def _to_reach(self, goal: Goal) -> float | None:
-        if not self.attempts:
-            return goal.target
-        if self._met(goal):
-            self._has_met_a_target = True
-            return None
-        finished = sorted((a for a in self.attempts if a.status == "finished"), key=lambda a: -a.tol)
-        failure = self._failure()
-        if failure is None:
-            return _tighten(goal, finished)
-        # What a solver has not reached by its limit, it would not have reached by stopping sooner.
-        gave_its_best = goal.target < goal.error(failure) < math.inf
-        if (failure.status != "timeout" and not finished) or failure.status == "infeasible" or gave_its_best:
-            return None
-        if not finished:
-            return LOOSEST if failure.tol < LOOSEST else None
-        # After two timeouts, what is left of the budget is for timing the targets that were met.
-        if self._has_met_a_target and sum(a.status == "timeout" for a in self.attempts) >= 2:
-            return None
-        return _between(finished[-1], failure) if finished[-1].tol > 3 * failure.tol else None
 
-    def _failure(self) -> Attempt[Detail] | None:
-        """The loosest attempt that failed beyond all those that finished."""
-        floor = min((a.tol for a in self.attempts if a.status == "finished"), default=math.inf)
-        return max((a for a in self.attempts if a.tol < floor), key=lambda a: a.tol, default=None)
+@dataclass
+class _Path(Generic[Detail]):
+    """One goal's attempts. What is left to try lies between `missed` and `met`, or else `missed` and `failed`."""
 
-    def _to_bracket(self, goal: Goal, ratio: float = MODEL_RATIO) -> float | None:
-        met, missed = self._bracket(goal)
-        if met is None:
-            return None
-        if missed is None:
-            step = goal.target / max(goal.error(met), goal.target / LARGEST_STEP)
-            return min(met.tol * max(step, MODEL_RATIO), LOOSEST) if met.tol < LOOSEST else None
-        return _between(met, missed) if _exceeds(missed.tol / met.tol, ratio) else None
+    goal: Goal
+    limit: float
+    attempts: list[Attempt[Detail]] = field(default_factory=list)
+    met: Attempt[Detail] | None = None
+    missed: Attempt[Detail] | None = None
+    failed: Attempt[Detail] | None = None
+    # The goal's time lies between those of these two.
+    floor: Attempt[Detail] | None = None
+    ceiling: Attempt[Detail] | None = None
+    _closest_miss: float = math.inf
+    _long_timeouts: int = 0
 
-    def _to_refine(self, goal: Goal) -> float | None:
-        met, missed = self._bracket(goal)
-        if met and missed and missed.status == "finished" and met.seconds <= self._time_ratio * missed.seconds:
-            return None
-        return self._to_bracket(goal, FINEST_RATIO)
-
-    def _bracket(self, goal: Goal) -> tuple[Attempt[Detail] | None, Attempt[Detail] | None]:
-        """The loosest attempt that meets the goal, and the next looser one."""
-        met = max(self._met(goal), key=lambda a: a.tol, default=None)
-        looser = [a for a in self.attempts if met and a.tol > met.tol]
-        return met, min(looser, key=lambda a: a.tol, default=None)
-
-    def _met(self, goal: Goal) -> list[Attempt[Detail]]:
-        return [attempt for attempt in self.attempts if self._meets(goal, attempt)]
-
-    def _fastest(self, goal: Goal) -> Attempt[Detail] | None:
-        return min(self._met(goal), key=lambda a: a.seconds, default=None)
-
-    def _settle_model(self, goal: Goal) -> tuple[Attempt[Detail], bool] | None:
-        """The attempt whose model stands for the goal, and whether a time limit had a say in that."""
-        in_time = self._pursue(goal, self._to_bracket)
-        model, _ = self._bracket(goal)
-        if model is None:
-            return None
-        first_met = next(i for i, attempt in enumerate(self.attempts) if self._meets(goal, attempt))
-        relevant = [a for i, a in enumerate(self.attempts) if i < first_met or a.tol >= model.tol]
-        return model, not in_time or any(attempt.status == "timeout" for attempt in relevant)
-
-    def _solved(self, goal: Goal, model: Attempt[Detail], cut_off: bool) -> Verdict[Detail]:
-        suboptimal = self._fastest(Goal(goal.target, by_suboptimality=True))
-        return Verdict(goal.target, "solved", "", model, self._fastest(goal) or model, suboptimal, cut_off)
-
-    def _missed(self, goal: Goal, in_time: bool) -> Verdict[Detail]:
-        failure = self._failure()
-        closest = min(self.attempts, key=goal.error)
-        status: Status
-        if failure is not None:
-            # The first failure had the full time limit, and later ones only looked for a way round it.
-            first = next(a for a in self.attempts if a.status == failure.status)
-            status, message = first.status, first.message  # type: ignore[assignment]
-            closest = first if status == "infeasible" or math.isinf(goal.error(closest)) else closest
-        elif not in_time:
-            status, message = "timeout", f"The search used its {SEARCH_LIMITS * self._limit:g} s."
+    def add(self, attempt: Attempt[Detail]) -> None:
+        self._long_timeouts += attempt.status == "timeout" and not self.may_hang
+        self.attempts.append(attempt)
+        if self.meets(attempt):
+            self.met, self.ceiling = attempt, self._within_bounds(attempt)
+        elif self.met is None and attempt.status != "finished":
+            self.failed = attempt
         else:
-            measure = "suboptimality" if closest.gap is None else "gap"
-            status, message = "inaccurate", f"Stopped improving at {measure} {goal.error(closest):.1e}."
-        cut_off = not in_time or any(attempt.status == "timeout" for attempt in self.attempts)
-        suboptimal = self._fastest(Goal(goal.target, by_suboptimality=True))
-        return Verdict(goal.target, status, message, closest, closest, suboptimal, cut_off)
+            self.missed = attempt
+            if self._kept_its_limits(attempt) and (error := self.goal.error(attempt)) < self._closest_miss:
+                self._closest_miss = error
+                if error < 1:  # the path of a looser target parts from this one here
+                    self.floor = self._within_bounds(attempt)
+
+    def meets(self, attempt: Attempt[Detail]) -> bool:
+        return self.goal.error(attempt) <= self.goal.target and self._kept_its_limits(attempt)
+
+    @property
+    def may_hang(self) -> bool:
+        timed_out_at_once = bool(self.attempts) and self.attempts[0].status == "timeout"
+        return timed_out_at_once and not self.met and all(self.goal.error(each) > HALFWAY for each in self.attempts)
+
+    @property
+    def is_cut_off(self) -> bool:
+        return any(map(self._is_out_of_time, self.attempts))
+
+    def to_reach(self) -> float | None:
+        if not self.attempts:
+            return FIRST_TOL
+        if self.met:
+            return None
+        if self.failed is None:
+            return self._tighter()
+        # What a solver has not reached by its limit, it would not have reached by stopping sooner. But one that is
+        # further off than it was before has probably left some pairs of classes without time.
+        gave_its_best = self.failed is self.attempts[-1] and (
+            self.goal.target < self.goal.error(self.failed) < self._closest_miss
+        )
+        if gave_its_best or self.failed.status == "infeasible" or self._long_timeouts >= 2:
+            return None
+        if self.missed is None:
+            return LOOSEST if self.failed.status == "timeout" and self.failed.tol < LOOSEST else None
+        return _between(self.missed, self.failed, math.sqrt(STEP) if self.may_hang else FAILURE_RATIO)
+
+    def to_bracket(self, ratio: float) -> float | None:
+        assert self.met
+        if self.missed:
+            return _between(self.missed, self.met, ratio)
+        if self.met.tol >= LOOSEST:
+            return None
+        return self.met.tol * STEP if self.met.tol < STEP else LOOSEST
+
+    def to_refine(self, time_ratio: float) -> float | None:
+        assert self.ceiling
+        # The time of a crash says nothing about the time to the goal.
+        slowest_miss = max(
+            (each.seconds for each in (self.missed, self.floor) if each and each.status in ("finished", "timeout")),
+            default=0.0,
+        )
+        return None if self.ceiling.seconds <= time_ratio * slowest_miss else self.to_bracket(FINEST_RATIO)
+
+    def failure(self, in_budget: bool) -> Verdict[Detail]:
+        last, closest = self.attempts[-1], min(self.attempts, key=self.goal.error)
+        reached = f"{'suboptimality' if closest.gap is None else 'gap'} {self.goal.error(closest):.1e}"
+        status: Status
+        cause: Cause
+        if self.failed:
+            # The first such failure had the full time limit, and later ones only looked for a way round it.
+            first = next(each for each in self.attempts if each.status == self.failed.status)
+            status, cause, message = first.status, _CAUSES.get(first.status, ""), first.message  # type: ignore[assignment]
+            closest = first if status == "infeasible" or math.isinf(self.goal.error(closest)) else closest
+        elif last.cap:
+            status, cause, message = "inaccurate", "cap", f"Stopped by its own cap of {last.cap}, at {reached}."
+        elif not in_budget:
+            status, cause = "timeout", "search"
+            message = f"The search for a tolerance used its {REACH_LIMITS * self.limit:g} s, and got to {reached}."
+        elif self._is_out_of_time(last):
+            status, cause = "timeout", "time"
+            message = f"Returned just before its limit of {self.limit:g} s, at {reached}."
+        else:
+            status, cause = "inaccurate", "no progress"
+            message = f"Returned with time to spare at {reached}, and got no further with tol down to {last.tol:g}."
+        cut_off = self.is_cut_off or not in_budget
+        return Verdict(self.goal.target, status, closest, closest, closest, cut_off, cause=cause, message=message)
+
+    def _tighter(self) -> float | None:
+        """The next tolerance, while every attempt has finished and missed. None if the solver gets no further."""
+        progress, last = self.attempts[0], self.attempts[-1]
+        for attempt in self.attempts:
+            if self.goal.error(attempt) < PROGRESS * self.goal.error(progress):
+                progress = attempt
+        if last is progress:
+            tol = last.tol / STEP
+        elif last.cap or self._is_out_of_time(last):
+            return None
+        else:  # each attempt on a plateau costs a whole fit, so it is crossed in one
+            tol = progress.tol / (FIRST_PATIENCE if progress is self.attempts[0] else PATIENCE)
+        return tol if _exceeds(last.tol / tol, 1) and _exceeds(last.tol / TIGHTEST, 1) else None
+
+    def _within_bounds(self, attempt: Attempt[Detail]) -> Attempt[Detail]:
+        if self.floor and attempt.seconds < self.floor.seconds:
+            return self.floor
+        return self.ceiling if self.ceiling and attempt.seconds > self.ceiling.seconds else attempt
+
+    def _kept_its_limits(self, attempt: Attempt[Detail]) -> bool:
+        return attempt.status in ("finished", "timeout") and attempt.seconds <= OVERRUN * self.limit
+
+    def _is_out_of_time(self, attempt: Attempt[Detail]) -> bool:
+        return attempt.status == "timeout" or attempt.seconds >= NEARLY_OUT * self.limit
 
 
-def _tighten(goal: Goal, finished: Sequence[Attempt]) -> float | None:
-    """The next tolerance after `finished` (loosest first), or None if the solver has stopped improving."""
-    progress = finished[0]
-    for attempt in finished:
-        if goal.error(attempt) < 0.9 * goal.error(progress):
-            progress = attempt
-    last = finished[-1]
-    plateau = progress.tol / last.tol
-    patience = FIRST_PATIENCE if progress is finished[0] else PATIENCE
-    if not _exceeds(patience, plateau):
-        return None
-    # Each attempt on a plateau costs a whole fit, so it is crossed in as few as can be.
-    step = 2 * goal.error(last) / goal.target if last is progress else patience / plateau
-    return last.tol / min(max(step, 10), LARGEST_STEP)
+_CAUSES: dict[str, Cause] = {"timeout": "time", "memory": "memory"}
 
 
-def _between(one: Attempt, other: Attempt) -> float:
-    return math.sqrt(one.tol * other.tol)
+def _between(looser: Attempt, tighter: Attempt, ratio: float) -> float | None:
+    """The tolerance midway between two, unless they are within `ratio` already."""
+    return math.sqrt(looser.tol * tighter.tol) if _exceeds(looser.tol / tighter.tol, ratio) else None
 
 
 def _exceeds(ratio: float, bound: float) -> bool:
-    """ratio > bound, by more than the rounding of the products that gave it."""
-    return ratio > bound * (1 + 1e-9)
+    """ratio > bound, by more than the rounding of the tolerances that gave it."""
+    return ratio > bound * 1.01

@@ -6,9 +6,11 @@ import sys
 import tempfile
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from queue import Queue
 
+import joblib
 import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_info
@@ -114,3 +116,58 @@ def linear_only(problem, options):
 @svmbench.register("needs-a-library", requires=("a_library_that_is_missing",))
 def needs_a_library(problem, options):
     return answer(problem, 0)
+
+
+@svmbench.register("keeps-a-file", params={"folder": "."})
+def keeps_a_file(problem, options):
+    """A cache on disk around a slow solver, whose α is the first feature."""
+    file = Path(options.params["folder"], f"{joblib.hash(problem.X)}.npy")
+    if not file.exists():
+        time.sleep(0.02)
+        np.save(file, problem.X[:, 0])
+    return svmbench.Solution(alpha=np.load(file))
+
+
+@svmbench.register("waits", params={"how": "sleeps"})
+def waits(problem, options):
+    if options.params["how"] == "sleeps":
+        time.sleep(options.tol)
+    else:
+        subprocess.run(["sleep", str(options.tol)], check=True)
+    return answer(problem, 0)
+
+
+@svmbench.register("computes-on-the-first-core")
+def computes_on_the_first_core(problem, options):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    end = time.process_time() + options.tol
+    while time.process_time() < end:
+        pass
+    return answer(problem, 0)
+
+
+@svmbench.register("counts-in-place", params={"steps": 1000})
+def counts_in_place(problem, options):
+    """Every α is the number of the step, in one array. It never looks at the clock."""
+    alpha = np.zeros(problem.n)
+    for step in range(1, options.params["steps"] + 1 if options.is_traced else 2):
+        alpha[:] = step
+        options.trace(svmbench.Solution(alpha=alpha, counters={"steps": step}))
+    return svmbench.Solution(alpha=alpha, counters={"steps": step})
+
+
+@svmbench.register("announces-its-rows")
+def announces_its_rows(problem, options):
+    print("rows", problem.n)
+    return answer(problem, 0)
+
+
+@svmbench.register("counts-smos-threads")
+def counts_smos_threads(problem, options):
+    """Among how many threads a large block of kernel values would be divided, while smo is at work."""
+    from svmbench.core.threads import split
+    from svmbench.solvers.registry import get_solver
+
+    smo, counts = get_solver("smo"), []
+    smo.function(problem, replace(options, params=smo.params, trace=lambda _: counts.append(len(split(10**7, 1)))))
+    return answer(problem, max(counts))
