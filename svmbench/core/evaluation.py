@@ -8,6 +8,7 @@ import numpy as np
 
 from svmbench.core.arrays import Array, longest_row
 from svmbench.core.losses import EPS
+from svmbench.core.neighbourhoods import near_product
 from svmbench.core.problem import Problem
 from svmbench.core.space import TILE_WIDTH, Space
 
@@ -109,7 +110,11 @@ class Evaluator:
         if self._careful and self.space.kernel.is_radial and not self.space.direct_distances:
             values, magnitudes = self.space.product(self.rows, self.rows[used], np.column_stack([coef, sizes])[used]).T
             return values, self._roundings(sizes, slice(None)) * self._eps * magnitudes, magnitudes
-        return self.space.product(self.rows, self.rows[used], coef[used]), *self.rounding(coef)
+        errors, magnitudes = self.rounding(coef)
+        if self._careful:
+            return self.space.product(self.rows, self.rows[used], coef[used]), errors, magnitudes
+        values, largest_skipped = near_product(self.space, self.rows, self.rows[used], coef[used])
+        return values, errors + largest_skipped * sizes.sum(), magnitudes
 
     @cached_property
     def _absolute_rows(self) -> Array:

@@ -189,7 +189,7 @@ def _power_of_two(exponents: Any) -> Callable[[Any], Any]:
 def kernel_values(dots: Any, formula: Formula) -> Any:
     """For the RBF kernel, `dots` is x·z − ½‖x‖² − ½‖z‖²."""
     degree, factor, offset = formula
-    if degree == 0:
+    if degree <= 0:
         return power_of_two(dots * factor)
     values = bases = dots * factor + offset
     for _ in range(1, degree):

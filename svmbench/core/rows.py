@@ -70,12 +70,15 @@ def compressed(X: Matrix) -> Matrix:
     return X if sparse.issparse(X) else sparse.csr_array(_compress(X), shape=X.shape)
 
 
-def centre_of(X: Matrix) -> Array | None:
-    """The mean row. Sparse rows stay sparse: only a nearly full column can have an offset far beyond its spread."""
+def centre_of(X: Matrix, gamma: float = 0.0) -> Array | None:
+    """The mean row. Sparse rows stay sparse: only a column that is mostly full can have an offset beyond its spread.
+
+    A narrow RBF kernel magnifies rounding by `gamma`, so that a smaller offset already costs digits.
+    """
     if not sparse.issparse(X):
         return np.ones(len(X)) @ X / len(X)
     means, mean_squares = _column_moments(X.indices, X.data, X.shape[1]).T / X.shape[0]
-    is_offset = means**2 > 0.99 * mean_squares
+    is_offset = means**2 > np.where(gamma * means**2 > 1, 0.5, 0.99) * mean_squares
     return np.where(is_offset, means, 0.0) if is_offset.any() else None
 
 

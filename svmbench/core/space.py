@@ -36,15 +36,15 @@ class Space:
     @classmethod
     def of(cls, X: Matrix, kernel: Kernel, dtype: Any = np.float64) -> tuple["Space", Rows]:
         """The space that suits the training rows `X`, and those rows in it."""
-        X = fastest_form(X, not kernel.is_linear) if kernel.has_formula else X
-        centre = centre_of(X) if kernel.allows_centring else None
+        given, X = X, fastest_form(X, not kernel.is_linear) if kernel.has_formula else X
+        centre = centre_of(X, float(kernel.gamma) if kernel.is_radial else 0.0) if kernel.allows_centring else None
         space = cls(kernel, dtype, centre, sparse.issparse(X))
         rows = space.rows(X)
         if kernel.is_radial and (
             dtype == np.longdouble or not 2 * float(kernel.gamma) * rows.halves.max() < _DIRECT_DISTANCES_FROM
         ):
-            space = cls(kernel, dtype, None, space.is_sparse, direct_distances=True)
-            rows = space.rows(X)
+            space = cls(kernel, dtype, None, space.is_sparse and sparse.issparse(given), direct_distances=True)
+            rows = space.rows(given)
         return space, rows
 
     def rows(self, X: Matrix) -> Rows:
@@ -142,11 +142,13 @@ class Space:
         return self.kernel.has_formula and not self.direct_distances
 
     def _is_fused(self, rows: Rows) -> bool:
+        if self.direct_distances:
+            return not self.is_sparse and self.dtype == np.float64
         is_narrow = self.is_sparse or rows.table.shape[1] < _BLAS_FROM
         return self._has_dots and is_narrow and self.dtype != np.longdouble
 
     def _offsets(self, rows: Rows) -> Array:
-        return -rows.halves if self.kernel.is_radial else np.zeros(len(rows), self.dtype)
+        return -rows.halves if self.kernel.is_radial and self._has_dots else np.zeros(len(rows), self.dtype)
 
     def _mirrored_block(self, targets: Rows, sources: Rows, matrix: Array) -> Array:
         """By way of the transpose, as the smaller side makes fewer panels. A symmetric matrix takes half."""
@@ -181,10 +183,12 @@ class Space:
             out[:] = self.kernel.matrix(targets.values, sources.values)
 
     def _run_tiles(self, targets: Rows, sources: Rows, coef: Array, sums: Array, out: Array) -> None:
+        formula = self.kernel.formula
+        formula = (tiles.DISTANCES, -formula[1] / 2, 0.0) if self.direct_distances else formula
         (tiles.sparse_tiles if self.is_sparse else tiles.dense_tiles)(
             *(targets.compiled_table, sources.compiled_table),
-            *(targets.index, self._offsets(targets), writable(sources.index), self._offsets(sources)),
-            *(self.kernel.formula, coef, sums, out),
+            *(writable(targets.index), self._offsets(targets), writable(sources.index), self._offsets(sources)),
+            *(formula, coef, sums, out),
         )
 
 

@@ -50,10 +50,9 @@ def blas_threads(count: int) -> Iterator[None]:
 @contextmanager
 def own_threads(count: int) -> Iterator[None]:
     """Within the block `share` runs on `count` threads, each with a single-threaded BLAS."""
-    if count == _team.get()[0] > 1:
-        yield
-        return
-    with blas_threads(1), ThreadPoolExecutor(count - 1) if count > 1 else nullcontext() as pool:
+    size, pool = _team.get()
+    is_new = count > 1 and count != size
+    with blas_threads(1), ThreadPoolExecutor(count - 1) if is_new else nullcontext(pool) as pool:
         token = _team.set((count, pool))
         try:
             yield
@@ -61,9 +60,13 @@ def own_threads(count: int) -> Iterator[None]:
             _team.reset(token)
 
 
+def team_size() -> int:
+    return _team.get()[0]
+
+
 def split(rows: int, work_per_row: int) -> list[slice]:
     """The rows, divided among the threads."""
-    count = _team.get()[0] if rows * work_per_row >= _SHARED_FROM else 1
+    count = team_size() if rows * work_per_row >= _SHARED_FROM else 1
     return [slice(rows * part // count, rows * (part + 1) // count) for part in range(count)]
 
 
@@ -72,9 +75,10 @@ def share(work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
     pool = _team.get()[1]
     if pool is None or len(items) < 2:
         return [work(item) for item in items]
-    others = [pool.submit(work, item) for item in items[1:]]
     token = _team.set((1, None))  # the team is busy, so the first item doesn't share its own work
     try:
-        return [work(items[0]), *(future.result() for future in others)]
+        with blas_threads(1):
+            others = [pool.submit(work, item) for item in items[1:]]
+            return [work(items[0]), *(future.result() for future in others)]
     finally:
         _team.reset(token)

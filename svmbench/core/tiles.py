@@ -18,6 +18,7 @@ _EXP_REGISTERS = 2 * _DENSE_REGISTERS  # enough that the steps of one exponentia
 _SUMMED_ROWS, _STORED_ROWS = 64, 4  # in a tile; stores are spread out, so that their cache misses overlap with work
 _SPARSE_REGISTERS = 8
 _COPIED_FEATURES = 64  # into a panel at a time, so that the lines being written stay in the cache
+DISTANCES = -1  # in place of a degree: the formula is 2^(factor·‖x − z‖²), from the differences themselves
 _ZEROS, _OFFSETS, _COEF, _FEATURES = 0, 1, 2, 3  # the lines of a panel
 # The rows of a table to use, and what to add to each one's inner products; for targets, then for sources.
 _REST = f"i8[::1], real[::1], i8[::1], real[::1], {FORMULA}, real[::1], f8[::1], real[:, ::1]"
@@ -44,15 +45,26 @@ def _begin_panel(panel: Array, offsets: Array, coef: Array, first: int) -> int:
 
 
 @compiled()
-def _inner_products(X: Array, rows: Array, offsets: Array, top: int, height: int, panel: Array, tile: Array) -> None:
-    """Fill a line of `tile` for each of so many rows from `top` on."""
+def _add_square(sums: Any, values: Any) -> Any:
+    return sums + values * values
+
+
+@compiled()
+def _inner_products(
+    X: Array, rows: Array, offsets: Array, top: int, height: int, panel: Array, tile: Array, distances: bool
+) -> None:
+    """Fill a line of `tile` for each of so many rows from `top` on, with inner products or squared `distances`."""
     last, width = top + height - 1, panel.shape[1]
     for i in range(top, last + 1, 4):
         p, q, r, s = np.uint64(i), np.uint64(min(i + 1, last)), np.uint64(min(i + 2, last)), np.uint64(min(i + 3, last))
         start = load(panel, _OFFSETS * width, _DENSE_REGISTERS)
         a, b, c, e = start + offsets[p], start + offsets[q], start + offsets[r], start + offsets[s]
         p, q, r, s = np.uint64(rows[p]), np.uint64(rows[q]), np.uint64(rows[r]), np.uint64(rows[s])
-        for k in range(X.shape[1]):
+        for k in range(X.shape[1] if distances else 0):
+            line = load(panel, (_FEATURES + k) * width, _DENSE_REGISTERS)
+            a, b = _add_square(a, line - X[p, k]), _add_square(b, line - X[q, k])
+            c, e = _add_square(c, line - X[r, k]), _add_square(e, line - X[s, k])
+        for k in range(0 if distances else X.shape[1]):
             line = load(panel, (_FEATURES + k) * width, _DENSE_REGISTERS)
             a, b, c, e = a + line * X[p, k], b + line * X[q, k], c + line * X[r, k], e + line * X[s, k]
         store(tile, (i - top) * width, a, width)
@@ -90,7 +102,7 @@ def dense_tiles(
                     panel[np.uint64(_FEATURES) + k, np.uint64(j)] = Z[source, k]
         for top in range(0, len(targets), tile_rows):
             height = min(tile_rows, len(targets) - top)
-            _inner_products(X, targets, target_offsets, top, height, panel, tile)
+            _inner_products(X, targets, target_offsets, top, height, panel, tile, formula[0] == DISTANCES)
             for at in range(0, height * width, lanes_at_once):
                 store(tile, at, kernel_values(load(tile, at, _EXP_REGISTERS), formula), lanes_at_once)
             if len(coef):

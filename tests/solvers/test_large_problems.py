@@ -7,11 +7,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
-from svmbench import InputError, Kernel, Problem, Solution, certify, solve
+from svmbench import InputError, Kernel, Options, Problem, Solution, certify, solve
 from svmbench.core.memory import memory_limit
 from svmbench.data.generators import text
+from svmbench.solvers.builtin.smo import smo
 from tests.solvers.support import BUILT_IN, blobs, noisy_problem, solved
 
 
@@ -38,6 +39,31 @@ def test_smo_reaches_a_tight_gap_on_libsvms_model(name):
     assert solved(problem, "smo", 1e-8, threads=2).primal == pytest.approx(result.primal, rel=2e-8)
     with memory_limit(8):
         assert solved(problem, "smo", 1e-8).primal == pytest.approx(result.primal, rel=2e-8)
+
+
+@pytest.mark.parametrize(("C", "epsilon"), [(3, 0.1), (0.1, 0), (30, 0.6)])
+def test_smo_reaches_libsvms_regression(C, epsilon):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2500, 3))
+    z = np.sin(2 * X[:, 0]) + X[:, 1] + 0.2 * random.normal(size=2500)
+    problem = Problem(X, z, C, Kernel("rbf", 0.5), loss="epsilon-insensitive", epsilon=epsilon)
+    expected = SVR(C=C, epsilon=epsilon, gamma=0.5, tol=1e-4).fit(X, z).predict(X[:50])
+    rough = solved(problem, "smo", 1e-2)
+    result = solved(problem, "smo", 1e-8, start=Solution(rough.alpha))
+    assert result.decision_function(X[:50]) == pytest.approx(expected, abs=2e-3)
+
+
+def test_smo_traces_feasible_points_whose_dual_rises_to_its_answer():
+    problem, points = noisy_problem(3000, 3), []
+    answer = smo(problem, Options(tol=1e-4, trace=points.append))
+    duals = [certify(problem, point).dual for point in points]
+    steps = [point.counters["iterations"] for point in points]
+    assert len(points) > 5
+    assert steps == sorted(steps)
+    assert (np.diff(duals) > -1e-6 * duals[-1]).all()
+    assert max(abs(point.alpha @ problem.y) for point in points) < 1e-9
+    assert np.array_equal(points[-1].alpha, answer.alpha)
+    assert np.array_equal(smo(problem, Options(tol=1e-4)).alpha, answer.alpha)
 
 
 @pytest.mark.parametrize("solver", ["auto", "coordinate-descent", "smo"])

@@ -1,7 +1,7 @@
 """Kernel values for solvers: in float32 where that will do, recomputed where that is cheap, and else cached."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from svmbench.core.arrays import Array, Matrix
 from svmbench.core.compiled import compiled
 from svmbench.core.kernels import Kernel
 from svmbench.core.memory import MEGABYTE, available_bytes
+from svmbench.core.neighbourhoods import Leaves, is_mostly_negligible, reach_in
 from svmbench.core.rows import Rows
 from svmbench.core.space import Space
 from svmbench.core.threads import share, split
 
 STORED_UP_TO = 1536  # variables whose whole matrix is computed at once
 _LARGEST_CACHE = 2000 * MEGABYTE
+_NEARBY_UP_TO = 0.6  # the share of kernel values in leaves within reach; a quarter of it, against a cache
 _ROWS_PER_SUM = 64  # rows added up in the table's precision before their sum joins the float64 total
 _SINGLE_RANGE = 1e10  # K(x, x) beyond this, or its inverse, could overflow float32 in the choice of a pair
 
@@ -52,15 +54,23 @@ class View:
         return float(np.finfo(self.space.dtype).eps)
 
 
-class Columns(Protocol):
+class Columns(ABC):
+    error_scale = 1.0  # the typical error of a kernel value, in units of eps × the diagonal
+
+    @abstractmethod
     def block(self, working: Array) -> Array:
         """K[working, working]."""
 
+    @abstractmethod
     def product(self, changed: Array, change: Array, targets: Array | None = None) -> Array:
         """K[targets, changed] @ change, for all variables by default."""
 
+    @abstractmethod
     def restrict(self, kept: Array) -> "Columns":
         """The same for a subset of the variables."""
+
+    def add_product(self, total: Array, changed: Array, change: Array) -> None:
+        total += self.product(changed, change)
 
 
 @compiled("void(real[:, ::1], i8[::1], i8[::1], real[:, ::1])")
@@ -121,7 +131,7 @@ def _submatrix(table: Array, lines: Array, columns: Array) -> Array:
     return out
 
 
-class Stored:
+class Stored(Columns):
     """A whole kernel matrix, or with `members` a part of one."""
 
     def __init__(self, matrix: Array, members: Array | None = None) -> None:
@@ -147,7 +157,7 @@ class Stored:
         return variables if self._members is None else self._members[variables]
 
 
-class Recomputed:
+class Recomputed(Columns):
     def __init__(self, space: Space, rows: Rows, cache_bytes: float) -> None:
         self._space, self._rows, self._cache_bytes = space, rows, cache_bytes
 
@@ -197,6 +207,50 @@ class Cached(Recomputed):
             self._line_of[variables], self._filled = np.arange(lines.start, lines.stop), lines.stop
 
 
+@dataclass
+class Nearby(Columns):
+    """Recomputed, and only between leaves that are within the kernel's reach."""
+
+    space: Space
+    leaves: Leaves
+    near: Array  # for each pair of leaves
+    distances: Array  # between their centres
+    error_scale: float
+
+    def nearest(self, leaf: int) -> Array:
+        """The leaves within reach of one, by their distance."""
+        near = np.flatnonzero(self.near[leaf])
+        return near[np.argsort(self.distances[leaf, near])]
+
+    def block(self, working: Array) -> Array:
+        rows = self.leaves.rows[self.leaves.places[working]]
+        return self.space.block(rows, rows)
+
+    def product(self, changed: Array, change: Array, targets: Array | None = None) -> Array:
+        leaves = self.leaves if targets is None else self.leaves.subset(targets)
+        total = np.zeros(len(leaves.rows))
+        self._add(total, leaves, changed, change)
+        return total
+
+    def add_product(self, total: Array, changed: Array, change: Array) -> None:
+        self._add(total, self.leaves, changed, change)
+
+    def restrict(self, kept: Array) -> Columns:
+        return Stored(self.block(kept)) if len(kept) <= STORED_UP_TO else replace(self, leaves=self.leaves.subset(kept))
+
+    def _add(self, total: Array, targets: Leaves, changed: Array, change: Array) -> None:
+        order = np.argsort(places := self.leaves.places[changed], kind="stable")
+        sources, leaf = self.leaves.rows[places[order]], self.leaves.leaf[places[order]]
+        targets.add_product(total, self.space, sources, leaf, change[order], self.near)
+
+
+def _error_scale(space: Space, rows: Rows) -> float:
+    """From a sample. Under a narrow kernel most values are 0, and the rest lose digits in x·z − ½‖x‖² − ½‖z‖²."""
+    some, others = rows[:: len(rows) // 64], rows[::64]
+    errors = space.block(some, others) - space.kernel.matrix(some.values.astype(float), others.values.astype(float))
+    return float(np.sqrt(np.mean(errors**2)) / np.finfo(space.dtype).eps)
+
+
 def cache_bytes() -> float:
     return min(_LARGEST_CACHE, available_bytes() / 2)
 
@@ -205,4 +259,10 @@ def columns_for(space: Space, rows: Rows, budget: float | None = None) -> Column
     if len(rows) <= STORED_UP_TO:
         return Stored(space.block(rows, rows))
     cached = not space.kernel.is_linear and space.has_costly_dots(rows)
+    if is_mostly_negligible(space, rows, rows):
+        leaves = Leaves.of(rows)
+        near, distances = leaves.near(leaves, reach_in(space)), leaves.distances(leaves)
+        np.fill_diagonal(distances, -1)  # a leaf is its own nearest, whatever the rounding
+        if leaves.sizes @ near @ leaves.sizes < _NEARBY_UP_TO / (4 if cached else 1) * len(rows) ** 2:
+            return Nearby(space, leaves, near, distances, _error_scale(space, rows))
     return Cached(space, rows, budget or cache_bytes()) if cached else Recomputed(space, rows, 0)

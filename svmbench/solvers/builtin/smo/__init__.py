@@ -11,6 +11,7 @@ place of yᵢ. So each row has one variable, which may change its sign between r
 
     method      passes in float32 and float64
     rounds      shrinking, and when to stop
+    sweeps      rounds by neighbourhoods, where the kernel is local
     state       the variables, and the choice of a working set
     subproblem  SMO steps on one working set, and Newton steps where those are slow
     pairs       many small pairs of classes in one compiled loop
@@ -22,6 +23,7 @@ from collections.abc import Sequence
 from svmbench.core.arrays import Matrix
 from svmbench.core.problem import Problem, Solution
 from svmbench.core.task import Task
+from svmbench.solvers.builtin import HINGE_LOSSES
 from svmbench.solvers.registry import Options, register
 from svmbench.solvers.shared.path import Path
 
@@ -40,6 +42,7 @@ def whole_task(task: Task, options: Options) -> Sequence[Solution] | None:
 
 @register(
     "smo",
+    losses=HINGE_LOSSES,
     requires=["numba"],
     hard_margin=True,
     code=[__name__, f"{__name__}.method", f"{__name__}.pairs"],

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from svmbench.core.arrays import Array
-from svmbench.core.losses import HINGE
+from svmbench.core.neighbourhoods import near_product
 from svmbench.core.problem import Problem, Solution
 from svmbench.core.threads import own_threads
 from svmbench.core.witness import proves_infeasible
@@ -43,17 +43,18 @@ class _Passes:
         if not 0 < unit < math.inf:
             raise OverflowError("The kernel's values overflow; scale the features.")
         upper = np.full(problem.n, _UNBOUNDED * unit) if problem.is_hard_margin else problem.upper
-        self.level = Level.at_zero(columns_for(view.space, view.rows), problem.y, upper, view.diagonal)
+        epsilon = problem.epsilon if problem.is_regression else None
+        self.level = Level.at_zero(columns_for(view.space, view.rows), problem.y, upper, view.diagonal, epsilon)
         self.rounds = Rounds(options.tol, deadline, view.eps, problem.is_hard_margin, rounds_allowed)
         self.rounds.ceiling = _FIRST_CEILING * unit if problem.is_hard_margin else math.inf
         if options.start is not None and options.start.alpha is not None:
-            self._move_to(problem.y * HINGE.repair(options.start.alpha, problem.y, upper))
+            self._move_to(problem.signs * problem.loss_function.repair(options.start.alpha, problem.signs, upper))
         if options.is_traced:
             self.rounds.on_round = lambda beta: options.trace(self.solution(beta))
             self.rounds.on_round(self.level.beta)
 
     def solution(self, beta: Array) -> Solution:
-        alpha = np.abs(beta)
+        alpha = beta.copy() if self._problem.is_regression else np.abs(beta)
         return Solution(alpha, counters={"iterations": self.rounds.steps})
 
     def run(self) -> bool:
@@ -91,7 +92,8 @@ class _Passes:
     def _move_to(self, beta: Array) -> None:
         """With a gradient that is right to float64."""
         exact, used = self._exact, np.flatnonzero(beta)
-        self.level.move_to(beta, exact.space.product(exact.rows, exact.rows[used], beta[used]), self.rounds.overshoot)
+        f = near_product(exact.space, exact.rows, exact.rows[used], beta[used])[0]
+        self.level.move_to(beta, f, self.rounds.overshoot)
 
     def _switch_to_float64(self) -> None:
         self._view = view = self._exact

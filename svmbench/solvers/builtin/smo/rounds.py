@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svmbench.core.arrays import Array
+from svmbench.core.threads import share, team_size
 from svmbench.solvers.builtin.smo.state import (
     ANCHOR,
     BETA,
@@ -26,15 +27,19 @@ from svmbench.solvers.builtin.smo.state import (
     working_set,
 )
 from svmbench.solvers.builtin.smo.subproblem import newton_steps, steps_as_costly, take_steps
-from svmbench.solvers.shared.columns import Stored
+from svmbench.solvers.builtin.smo.sweeps import local_working_set, plan_sweep
+from svmbench.solvers.shared.columns import Nearby, Stored
 from svmbench.solvers.shared.stopping import Deadline
 
 OVERSHOOT = 0.2  # times the tolerance; it raises P by at most twice as much
 _SHRINK_TO, _SHRINK_FROM = 0.6, 200  # a new level needs this share of contenders, and this many variables
 _VIOLATION_LEFT = 0.05  # the share of it that one round leaves in its working set
+_LOCAL_VIOLATION_LEFT = 0.3  # more, as the neighbours will disturb it anyway
+_SWEPT_FROM = 3072  # variables
 _NEWTON_TURNS = 4  # in one round
 _PATIENCE = 4  # rounds in a row that gain nothing
 _RUN_OFF = 1e-3  # the error in the gradient at which float32 is used up
+_LOCAL_RUN_OFF = 3e-2  # a local kernel is far from singular, so its errors grow only with the number of rows
 _SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 
@@ -53,32 +58,41 @@ class Rounds:
     dual: float = 0.0
     steps: int = 0
     _travelled: float = 0.0  # Σ K(x, x)·(β − anchor)², from which the error in the gradient follows
-    _typical_diagonal: float = 1.0
-    _all_beta: Array = field(init=False)  # kept for `on_round`, as inner levels hand theirs back only at the end
+    _variance: float = 1.0  # of the error in the gradient, for each unit travelled and in units of eps²
+    _is_local: bool = False
+    # For `on_round`, as an inner level hands its variables back only at the end.
+    _all_beta: Array = field(default_factory=lambda: np.empty(0))
 
     def resume(self, level: Level) -> float:
         """Take over the variables as they stand, and return their dual."""
         beta, diagonal = level.beta, level.table[DIAGONAL]
         self.dual = float(beta @ (level.gradient + level.aims(self.overshoot))) / 2
-        self._all_beta = beta.copy()
+        self._all_beta, self._is_local = beta.copy(), isinstance(level.columns, Nearby)
         self._travelled = float(diagonal @ (beta - level.table[ANCHOR]) ** 2)
-        self._typical_diagonal = float(diagonal.sum()) / len(level)
+        self._variance = float(diagonal.sum()) / len(level) * level.columns.error_scale**2
         return self.dual
 
     def run(self, level: Level) -> Survey:
-        idle, working = 0, np.empty(0, int)
+        columns, idle, working = level.columns, 0, np.empty(0, int)
+        if isinstance(columns, Nearby) and not columns.leaves.is_as_given:
+            self._solve_part(level, columns.leaves.order)  # in which a neighbourhood's variables lie together
+            return level.survey(self.overshoot)
         while not self._is_over(level, survey := level.survey(self.overshoot)) and idle < _PATIENCE:
             before, contenders = self.dual, level.contenders(survey.bottom, survey.top)
             if not idle and len(level) > _SHRINK_FROM and len(contenders) < _SHRINK_TO * len(level):
                 self._solve_part(level, contenders)
+            elif isinstance(columns, Nearby) and len(level) > _SWEPT_FROM:
+                self._sweep(level, columns, survey)
             else:
                 working = working_set(level, survey, working)
                 if len(working) == len(level):  # so are the next ones, which then find the matrix ready
                     level = replace(level, columns=Stored(level.columns.block(working)))
-                self._solve_subproblem(level, working, survey)
-                if self.on_round:
-                    self._all_beta[level.table[PLACE].astype(int)] = level.beta
-                    self.on_round(self._all_beta)
+                # The gap falls roughly with the violation, so the last round goes only as far as it must.
+                left = min(max(0.6 * self.tol / self.shortfall(survey), _VIOLATION_LEFT), 0.7)
+                self._solve_subproblem(level, working, survey, left)
+            if self.on_round:
+                self._all_beta[level.table[PLACE].astype(int)] = level.beta
+                self.on_round(self._all_beta)
             idle = 0 if self.dual > before + 1e-16 * abs(before) else idle + 1
         return survey
 
@@ -104,7 +118,7 @@ class Rounds:
     @property
     def _noise(self) -> float:
         """The typical error that rounded kernel values have left in the gradient since it was exact."""
-        return self.eps * math.sqrt(max(self._travelled, 0.0) * self._typical_diagonal)
+        return self.eps * math.sqrt(max(self._travelled, 0.0) * self._variance)
 
     def _is_over(self, level: Level, survey: Survey) -> bool:
         # If the gap outlasts this violation, aiming beyond the margin closes it sooner.
@@ -113,11 +127,17 @@ class Rounds:
             self.is_sure(survey)
             or self.shortfall(survey) <= 0.3 * self.tol
             or not survey.violation > least
-            or (self.eps >= _SINGLE_EPS and self._noise > _RUN_OFF)
+            or (self.eps >= _SINGLE_EPS and self._noise > (_LOCAL_RUN_OFF if self._is_local else _RUN_OFF))
+            or (self._is_local and self._is_in_vain(survey))
             or self.dual > self.ceiling
             or self.allowed <= 0
             or self.deadline.passed
         )
+
+    def _is_in_vain(self, survey: Survey) -> bool:
+        """Whether the gradient must be made exact in any case, and most of the gap that is left could be its error."""
+        blurred = self.shortfall(survey, self._noise)
+        return blurred - self.shortfall(survey) > max(0.7 * self.tol, blurred / 3)
 
     def _solve_part(self, level: Level, kept: Array) -> None:
         part = level.restrict(kept)
@@ -126,28 +146,65 @@ class Rounds:
         for line in (BETA, GRADIENT) if level.epsilon is None else (BETA, GRADIENT, LOW, HIGH, SIGN, TARGET):
             level.table[line, kept] = part.table[line]
         del part  # frees its cache
-        if not self.deadline.passed:
+        if len(kept) < len(level) and not self.deadline.passed:
             moved, others = change.nonzero()[0], np.delete(np.arange(len(level)), kept)
             level.gradient[others] -= level.columns.product(kept[moved], change[moved], others)
 
-    def _solve_subproblem(self, level: Level, working: Array, survey: Survey) -> None:
+    def _sweep(self, level: Level, columns: Nearby, survey: Survey) -> None:
+        plans = plan_sweep(level, columns, survey.intercept, team_size(), self.steps)
+        if len(plans) == 1:
+            self._visit(level, columns, plans[0])
+        else:
+            self._visit_together(level, columns, plans)
+        survey = level.survey(self.overshoot)
+        if survey.violation > 0 and not self.deadline.passed:
+            self._solve_subproblem(level, working_set(level, survey, np.empty(0, int)), survey, _VIOLATION_LEFT)
+
+    def _visit(self, level: Level, columns: Nearby, neighbourhoods: list[Array]) -> None:
+        for leaves in neighbourhoods:
+            working, survey = local_working_set(level, columns.leaves.members(leaves))
+            if len(working) and not self.deadline.passed:
+                self._solve_subproblem(level, working, survey, _LOCAL_VIOLATION_LEFT)
+
+    def _visit_together(self, level: Level, columns: Nearby, plans: list[list[Array]]) -> None:
+        """Each thread works on a copy, and sees the others' changes only at the end."""
+
+        def alone(plan: list[Array]) -> tuple[Level, int]:
+            rounds, copy = replace(self, steps=0), replace(level, table=level.table.copy())
+            rounds._visit(copy, columns, plan)
+            return copy, rounds.steps
+
+        beta, fall = level.beta.copy(), np.zeros(len(level))
+        for copy, steps in share(alone, plans):
+            np.copyto(beta, copy.beta, where=copy.beta != level.beta)
+            fall += level.gradient - copy.gradient
+            self.steps += steps
+        change = beta - level.beta
+        slope, curvature = float(change @ level.gradient), float(change @ fall)
+        # Neighbours that make up for the same error overshoot together. Then only part of the way is taken.
+        length = max(slope, 0.0) / curvature if curvature > max(1.5 * slope, 0.0) else 1.0
+        level.table[BETA] = beta if length == 1 else level.beta + length * change
+        level.table[GRADIENT] -= length * fall
+        self.dual += length * slope - length**2 * curvature / 2
+        self._travelled += length * float(
+            (level.table[DIAGONAL] * change) @ (2 * (level.beta - level.table[ANCHOR]) - length * change)
+        )
+
+    def _solve_subproblem(self, level: Level, working: Array, survey: Survey, violation_left: float) -> None:
         K, before = level.columns.block(working), level.table.take(working, axis=1)
         beta, gradient, low, high = before[BETA].copy(), before[GRADIENT].copy(), before[LOW], before[HIGH]
-        # The gap falls roughly with the violation, so the last round goes only as far as it must.
-        enough = max(0.6 * self.tol / self.shortfall(survey), _VIOLATION_LEFT) * survey.violation
-        enough = min(enough, 0.7 * survey.violation)
         flat = self.eps * float(before[DIAGONAL].max()) or 1e-30
         n_free = min(survey.n_free, len(working))
         for _ in range(_NEWTON_TURNS):
             budget = steps_as_costly(n_free, len(working))
-            steps = take_steps(K, beta, gradient, low, high, enough, flat, budget)
+            steps = take_steps(K, beta, gradient, low, high, violation_left * survey.violation, flat, budget)
             self.steps += steps
             if steps < budget or self.deadline.passed:
                 break
             n_free = newton_steps(K, beta, gradient, low, high, flat)
         change = beta - before[BETA]
         moved = change.nonzero()[0]
-        level.table[GRADIENT] -= level.columns.product(working[moved], change[moved])
+        level.columns.add_product(level.gradient, working[moved], -change[moved])
         level.beta[working] = beta
         self.allowed -= 1
         self.dual += float(change @ (before[GRADIENT] + level.gradient[working])) / 2

@@ -139,9 +139,9 @@ def _contenders(table: Array, above: float, below: float) -> Array:
     return found[:count]
 
 
-def working_set(level: Level, survey: Survey, previous: Array) -> Array:
+def working_set(level: Level, survey: Survey, previous: Array, largest: int = _LARGEST) -> Array:
     """The free variables of the last one, and the worst violators each way."""
-    size = min(max(2 * survey.n_free, _SMALLEST), _LARGEST)
+    size = min(max(2 * survey.n_free, _SMALLEST), largest)
     if len(level) <= _WHOLE_UP_TO * size:
         return np.arange(len(level))
     return _select(level.table, previous, size, survey.top, survey.bottom)
