@@ -1,1 +1,0 @@
-from svmbench.core.rows import fastest_form as fastest_form

@@ -1,1 +1,0 @@
-from svmbench.core.kernels import monomial_features as monomial_features

@@ -1,1 +1,0 @@
-from svmbench.solvers.shared.columns import View as View
