@@ -140,7 +140,8 @@ class SVMClassifierCV(CrossValidated, Classifier):
     cv : a number of shuffled, stratified folds, a scikit-learn splitter, or a list of (train, test) rows
     scoring : "accuracy", "balanced_accuracy", "roc_auc", or "auto". That is accuracy, unless its winner does little
         more than guess the largest class; then it is balanced accuracy, with balanced class weights if they help
-    rule : "best", or "one-se" for the simplest model within one standard error of it
+    rule : "best"; or, within one standard error of it, "one-se" for the simplest model and "log-loss" for the one
+        with the best probabilities
     copies : "together" keeps copies of a row in one fold, if `cv` is a number; "apart" doesn't
     transformer : a scikit-learn transformer or pipeline, fitted inside each fold and then on all rows
     cv_gap : the gap of the fits within the folds; `gap` is that of the last fit

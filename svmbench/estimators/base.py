@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from svmbench.core.arrays import Array, Matrix, as_rows, as_weights, dense
 from svmbench.core.kernels import Kernel
+from svmbench.core.losses import LOSSES, REGRESSION_LOSSES
 from svmbench.core.problem import Solution
 from svmbench.core.task import StackedSolutions, Task, balanced_weights
 from svmbench.core.threads import own_threads
@@ -87,6 +88,8 @@ class SupportVectorMachine(BaseEstimator):
         return (lambda line: print(line, file=sys.stderr, flush=True)) if self.verbose else None
 
     def _read(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Matrix, Array, Array]:
+        if self.loss not in (losses := REGRESSION_LOSSES if self._is_regression else LOSSES):
+            raise unknown("loss", self.loss, losses)
         X, y = self._validated(X, y, accept_sparse="csr", ensure_all_finite=False, y_numeric=self._is_regression)
         if not self._is_regression:
             check_classification_targets(y)

@@ -10,7 +10,7 @@ from svmbench.core.problem import penalty
 from svmbench.errors import InputError, unknown
 from svmbench.selection.scores import CLASSIFICATION_SCORES, REGRESSION_SCORES, Score
 
-RULES = ("best", "one-se")
+RULES = ("best", "one-se", "log-loss")
 DEFAULT_CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 # These two are for standardised targets.
 DEFAULT_REGRESSION_CS = (0.01, 0.1, 1.0, 10.0, 100.0)
@@ -46,8 +46,8 @@ class Search:
             raise InputError("The grid is empty: give at least one C and one value of each other parameter.")
         if self.score != "auto" and self.score not in self.scores:
             raise unknown("score", self.score, ["auto", *self.scores])
-        if self.rule not in RULES:
-            raise unknown("rule", self.rule, RULES)
+        if self.rule not in (rules := RULES[:2] if self.regression else RULES):
+            raise unknown("rule", self.rule, rules)
 
     @property
     def rising_Cs(self) -> list[float]:

@@ -25,6 +25,7 @@ class Calibration:
 
     knot: float = 1.0
     slopes: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
+    loss: float = 0.0  # the log loss of the rows that it was fitted to, with the priors' share
 
     @classmethod
     def fit(cls, decisions: Array, truth: Array, weights: Array | None = None) -> Self:
@@ -47,8 +48,8 @@ class Calibration:
             gradient = np.exp(logs) * (against @ (odds * (weights / totals)[rows]))
             return weights @ np.log(totals) + apart @ apart + off**2, gradient + 2 * apart + off / 2
 
-        logs = minimize(loss, np.zeros(4), jac=True, method="L-BFGS-B", bounds=[(-10, 10)] * 4, tol=1e-13).x
-        return cls(knot, tuple((np.exp(logs) / knot).tolist()))
+        best = minimize(loss, np.zeros(4), jac=True, method="L-BFGS-B", bounds=[(-10, 10)] * 4, tol=1e-13)
+        return cls(knot, tuple((np.exp(best.x) / knot).tolist()), float(best.fun / weights.sum()))
 
     def probabilities(self, predictor: Predictor, X: Matrix) -> Array:
         """A column for each of the predictor's classes. The largest in a row is that of the predicted class."""

@@ -32,6 +32,7 @@ _Setting = tuple[Kernel, float | None, float]  # with epsilon and C
 _TIE = 1e-12  # the same fold scores, added up in another order
 _CLEAR = 3.0  # standard errors; the best of a hundred candidates often leads by two on pure noise
 _FEW_FOUND = 0.25  # a model that finds fewer of the rows outside the largest class has all but given them up
+_MOST_CONTENDERS = 16  # calibrating one costs about as much as fitting it
 _EVEN = 1.02  # classes this close in size leave accuracy nothing to gain from the largest
 
 
@@ -65,6 +66,10 @@ class Candidate:
     @property
     def std(self) -> float:
         return float(np.std(self.scores))
+
+    @property
+    def standard_error(self) -> float:
+        return self.std / math.sqrt(max(len(self.scores) - 1, 1))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -113,6 +118,7 @@ def cross_validate(
     rows = _Rows(truth, as_weights(weights, len(labels)), as_weights(class_weights, len(labels)))
     if not search.regression:
         class_members(labels, rows.weights * rows.class_weights)  # refuses one class, and too many
+    calibrate = (calibrate or search.rule == "log-loss") and not search.regression
     folds = _scorable(folds, rows, search)
     held_out = rows[np.concatenate([fold[1] for fold in folds])]
 
@@ -136,9 +142,11 @@ def cross_validate(
             best, candidates = rivals[is_weighted], grids[is_weighted]
             measure, balanced = "balanced_accuracy", is_weighted
     calibration = None
-    if calibrate and not search.regression and not math.isnan(best.mean):
-        decisions = np.concatenate([np.asarray(fold.decisions) for fold in best.folds])
-        calibration = Calibration.fit(decisions, held_out.truth, held_out.weights)
+    if calibrate and not math.isnan(best.mean):
+        # The log loss would count against a model just what balanced weights ask of it.
+        contenders = _contenders(candidates) if search.rule == "log-loss" and not balanced else [best]
+        calibrated = ((one, _calibration(one, held_out)) for one in contenders)
+        best, calibration = min(calibrated, key=lambda pair: pair[1].loss)
     kept = tuple(replace(candidate, folds=()) for candidate in candidates)
     best = kept[candidates.index(best)]
     return Selection(best, kept, on_edge(best, kept), time.perf_counter() - began, measure, balanced, calibration)
@@ -158,7 +166,7 @@ def choose(candidates: Sequence[Candidate], rule: str) -> Candidate:
         kind = MemoryError if ordered[0].status == "memory" else InputError
         raise kind(f"No candidate could be cross-validated. {ordered[0].message}")
     best = max(scored, key=lambda candidate: candidate.mean)
-    allowance = best.std / math.sqrt(max(len(best.scores) - 1, 1)) if rule == "one-se" else 0.0
+    allowance = best.standard_error if rule == "one-se" else 0.0
     return next(candidate for candidate in scored if candidate.mean >= best.mean - allowance - _TIE * abs(best.mean))
 
 
@@ -285,6 +293,18 @@ def _joined(kernel: Kernel, epsilon: float | None, C: float, folds: Sequence[Hel
     shares = [fold.support_fraction for fold in folds if fold.support_fraction is not None]
     share = sum(shares) / len(shares) if shares else None
     return Candidate(kernel, C, scores, outcome.status, outcome.message, epsilon, share, tuple(folds))
+
+
+def _contenders(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The best candidates, down to one standard error below the very best."""
+    best = choose(candidates, "best")
+    near = [one for one in candidates if one.mean >= best.mean - best.standard_error - _TIE]
+    return sorted(near, key=lambda one: -one.mean)[:_MOST_CONTENDERS]
+
+
+def _calibration(candidate: Candidate, rows: _Rows) -> Calibration:
+    decisions = np.concatenate([np.asarray(fold.decisions) for fold in candidate.folds])
+    return Calibration.fit(decisions, rows.truth, rows.weights)
 
 
 def _predictions(candidate: Candidate) -> Array:

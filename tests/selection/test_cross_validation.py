@@ -122,6 +122,16 @@ def test_probabilities_are_near_the_true_ones_and_agree_with_the_class(shares, s
     assert log_loss(y, found) < slack * log_loss(y, true / true.sum(axis=1, keepdims=True))
 
 
+def test_the_log_loss_rule_prefers_the_better_probabilities_among_equal_scores():
+    # The narrow kernel gets the sides right too, but its decisions say little about the distance from the boundary.
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=600)
+    X = random.normal(size=(600, 1)) + 2 * y[:, None]
+    search = SVMClassifierCV(Cs=[10], gammas=[0.01, 3], rule="log-loss").fit(X, y)
+    assert search.best_params_["gamma"] == 0.01
+    assert search.set_params(rule="best").fit(X, y).best_params_["gamma"] == 3
+
+
 def test_the_paired_test_is_students_with_a_wider_variance():
     first, second = np.random.default_rng(0).normal([[0.9], [0.85]], 0.02, (2, 5))
     (found,) = compare_kernels({"linear": second, "rbf": first}, test_share=0.2)
