@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
 from svmbench.data.limits import MAX_CELLS, require_at_most
 from svmbench.data.summary import DatasetSummary, DroppedColumn
 from svmbench.errors import InputError
+from svmbench.files import atomic
 from svmbench.text import listed
 
 if TYPE_CHECKING:
@@ -22,13 +23,15 @@ if TYPE_CHECKING:
 Matrix: TypeAlias = "np.ndarray | csr_matrix"
 
 MISSING = -1
+UNSEEN = -2  # in new rows, a category or class that the training data does not have
 # A column with no more different values than this may well be one of classes or categories.
 FEW_VALUES = 20
+SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
 class Levels:
-    """A column of labels, categories or groups: `codes` index `names`, or are MISSING."""
+    """A column of classes or categories: `codes` index `names`, or are MISSING."""
 
     codes: np.ndarray
     names: tuple[str, ...]
@@ -40,7 +43,10 @@ class Levels:
         distinct = np.unique(values[present])
         codes = np.full(len(values), MISSING)
         codes[present] = np.searchsorted(distinct, values[present])
-        return cls(codes, tuple(map(_name_of, distinct.tolist())))
+        return cls(codes, tuple(map(level_name, distinct.tolist())))
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def counts(self) -> np.ndarray:
         return count_codes(self.codes, len(self.names))
@@ -60,80 +66,130 @@ def count_codes(codes: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(known, minlength=size)
 
 
-def _name_of(value: object) -> str:
+def level_name(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 @dataclass(frozen=True)
+class Schema:
+    """How the training data was written and read: all that is needed to read new rows in the same way."""
+
+    label: str
+    numbers: tuple[str, ...] | None = None  # the names of the numeric features, if they have any
+    columns: tuple[str, ...] = ()  # of a table, in its order, with the label and those left out
+    has_header: bool = True
+    identifiers: tuple[str, ...] = ()
+    missing: tuple[str, ...] | None = None  # the `missing` setting
+    decimal: str = "."
+    first_index: int | None = None  # of a LIBSVM file
+    kernel_columns: tuple[int, ...] | None = None  # of a kernel matrix: where each training row's values stand
+    width: int = 0  # how many numbers a row has
+    is_sparse: bool = False
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()  # none for regression
+    class_codes: dict[str, int] = field(default_factory=dict)  # with `positive`, several labels make one class
+
+    @classmethod
+    def from_json(cls, fields: Any) -> Self:
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(cls).validate_python(fields)
+
+
+@dataclass(frozen=True)
 class Samples:
+    """Features and labels, before classes and rows are chosen."""
+
     numbers: Matrix  # NaN where missing
-    labels: Levels
-    label_name: str
-    number_names: tuple[str, ...] | None = None  # None where the features have no names
+    labels: Levels | np.ndarray  # classes, or the targets of a regression
+    schema: Schema
     categories: tuple[tuple[str, Levels], ...] = ()
-    groups: Levels | None = None
+    groups: np.ndarray | None = None
     test_rows: int = 0  # this many rows at the end came from a test file
     label_may_be_measured: bool = False  # nothing says that its numbers stand for classes
-    precomputed: bool = False  # `numbers` is a kernel matrix, with a column for each training row
     dropped: tuple[DroppedColumn, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
     def train_rows(self) -> int:
-        return len(self.labels.codes) - self.test_rows
+        return len(self.labels) - self.test_rows
 
     def take(self, rows: np.ndarray) -> Self:
-        """These rows, which must ascend so that the test rows stay last."""
-        numbers = self.numbers[rows]
+        """These rows, which must ascend so that the test rows stay last. A kernel matrix loses columns too."""
+        numbers, schema = self.numbers[rows], self.schema
+        if schema.kernel_columns is not None:
+            train = rows[rows < self.train_rows]
+            numbers = numbers[:, train]
+            schema = replace(schema, kernel_columns=tuple(schema.kernel_columns[row] for row in train))
         return replace(
             self,
-            numbers=numbers[:, rows[rows < self.train_rows]] if self.precomputed else numbers,
+            numbers=numbers,
             labels=self.labels.take(rows),
+            schema=schema,
             categories=tuple((name, levels.take(rows)) for name, levels in self.categories),
-            groups=self.groups and self.groups.take(rows),
+            groups=None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1],
             test_rows=int(np.count_nonzero(rows >= self.train_rows)),
         )
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
+    def with_schema(self, **fields: Any) -> Self:
+        return replace(self, schema=replace(self.schema, **fields))
 
-def as_kernel_matrix(samples: Samples) -> Samples:
-    """The same samples, dense, and marked so that leaving out a row leaves out its column."""
-    if samples.categories:
-        names = listed([name for name, _ in samples.categories])
-        raise InputError(f"A kernel matrix holds numbers only, so name {names} under `drop`.")
-    rows, columns = samples.numbers.shape
-    if columns not in (samples.train_rows, rows):
-        raise InputError(
-            f"A precomputed kernel needs one column for each of its {samples.train_rows:,} labelled "
-            f"training rows, but there are {columns:,} beside the label."
-        )
-    require_at_most(rows * columns, MAX_CELLS, "cells")
-    K = samples.numbers[:, : samples.train_rows]
-    K = K if isinstance(K, np.ndarray) else K.toarray()
-    if np.isnan(K).any():
-        row, column = np.argwhere(np.isnan(K))[0] + 1
-        raise InputError(f"The kernel matrix has no value in its row {row}, column {column}.")
-    return replace(samples, numbers=K, precomputed=True)
-
-
-SPARSE_PARTS = ("data", "indices", "indptr")
+    def as_kernel_matrix(self) -> Self:
+        """The same samples, dense, where cell (i, j) holds K(row i, training row j)."""
+        if self.categories:
+            names = listed([name for name, _ in self.categories])
+            raise InputError(f"A kernel matrix holds numbers only, so name {names} under `drop`.")
+        rows, columns = self.numbers.shape
+        if columns not in (self.train_rows, rows):
+            raise InputError(
+                f"A precomputed kernel needs one column for each of its {self.train_rows:,} labelled "
+                f"training rows, but there are {columns:,} beside the label."
+            )
+        require_at_most(rows * columns, MAX_CELLS, "cells")
+        K = self.numbers[:, : self.train_rows]
+        K = K if isinstance(K, np.ndarray) else K.toarray()
+        if np.isnan(K).any():
+            row, column = np.argwhere(np.isnan(K))[0] + 1
+            raise InputError(f"The kernel matrix has no value in its row {row}, column {column}.")
+        places = self.schema.kernel_columns or tuple(range(self.train_rows))
+        return replace(self, numbers=K).with_schema(kernel_columns=places)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A loaded dataset, not yet imputed, encoded or scaled."""
+
     name: str
     numbers: Matrix  # float64, with NaN where missing
     categories: np.ndarray  # one column of codes for each categorical feature
-    labels: np.ndarray  # indices into `classes`
-    classes: tuple[str, ...]
-    groups: np.ndarray | None
+    labels: np.ndarray  # indices into `classes`, or the targets of a regression
+    groups: np.ndarray | None  # rows with the same code stay on one side of every split and fold
     scale: str  # standard, minmax, maxabs or none
     summary: DatasetSummary
-    precomputed: bool = False  # `numbers` is a kernel matrix, with a column for each training row
+    schema: Schema
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.schema.classes
+
+    @property
+    def is_regression(self) -> bool:
+        return self.summary.is_regression
+
+    @property
+    def precomputed(self) -> bool:
+        """Whether `numbers` is a kernel matrix, with a column for each training row."""
+        return self.schema.kernel_columns is not None
+
+    @property
+    def strata(self) -> np.ndarray:
+        """What splits and samples keep in proportion: the classes, or nothing for a regression."""
+        return np.zeros(len(self.labels), dtype=np.int64) if self.is_regression else self.labels
 
     @property
     def train_rows(self) -> int:
@@ -154,19 +210,13 @@ class Dataset:
         """Write a NumPy archive without pickles, whole or not at all."""
         details = {
             "name": self.name,
-            "classes": self.classes,
             "scale": self.scale,
-            "precomputed": self.precomputed,
             "shape": self.numbers.shape,
             "summary": self.summary.to_json(),
+            "schema": asdict(self.schema),
         }
-        partial = Path(f"{path}.partial")
-        try:
-            with partial.open("wb") as file:
-                np.savez(file, allow_pickle=False, details=json.dumps(details).encode(), **self._arrays())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with atomic(Path(path)) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, details=json.dumps(details).encode(), **self._arrays())
 
     @classmethod
     def open(cls, path: Path | str) -> Self:
@@ -182,11 +232,10 @@ class Dataset:
                 numbers=numbers,
                 categories=archive["categories"],
                 labels=archive["labels"],
-                classes=tuple(details["classes"]),
                 groups=archive.get("groups"),
                 scale=details["scale"],
                 summary=DatasetSummary.from_json(details["summary"]),
-                precomputed=details["precomputed"],
+                schema=Schema.from_json(details["schema"]),
             )
 
     def _arrays(self) -> dict[str, np.ndarray]:

@@ -1,12 +1,14 @@
-"""Seeded two-class problems. Each function draws one row for each of the given ±1 labels."""
+"""Seeded problems. A two-class one draws a row for each of the given ±1 labels; a regression draws both."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from svmbench.data import limits
 
 if TYPE_CHECKING:
     from svmbench.data.dataset import Matrix
@@ -76,22 +78,49 @@ def text(y: np.ndarray, features: int, rng: np.random.Generator) -> Matrix:
     return sparse.diags(1 / np.sqrt(counts.power(2).sum(axis=1).A1)) @ counts
 
 
+def sinc(rows: int, features: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """sin(x)/x on [−10, 10], with Gaussian noise of standard deviation 0.1."""
+    x = rng.uniform(-10, 10, rows)
+    return x[:, None], np.sinc(x / np.pi) + rng.normal(scale=0.1, size=rows)
+
+
+def friedman(rows: int, features: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """10·sin(πx₁x₂) + 20(x₃ − ½)² + 10x₄ + 5x₅ on the unit cube, with unit noise. Further features are idle."""
+    X = rng.random((rows, features))
+    mean = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+    return X, mean + rng.normal(size=rows)
+
+
 @dataclass(frozen=True)
 class Generator:
-    draw: Callable[[np.ndarray, int, np.random.Generator], Matrix]
+    draw: Callable[..., Any]
     rows: int
     features: int
-    planar: bool = False
+    fixed_features: bool = False
+    least_features: int = 1
     sparse: bool = False
+    regression: bool = False
+
+    def generate(self, rows: int | None, features: int | None, seed: int) -> tuple[Matrix, np.ndarray]:
+        rows, features = rows or self.rows, features or self.features
+        limits.require_at_most(features, limits.MAX_SPARSE_FEATURES, "features")
+        limits.require_table_size(rows, WORDS_PER_DOCUMENT if self.sparse else features)
+        rng = np.random.default_rng(seed)
+        if self.regression:
+            return self.draw(rows, features, rng)
+        y = rng.permutation(np.arange(rows) % 2 * 2 - 1)
+        return self.draw(y, features, rng), y
 
 
 GENERATORS = {
     "separable": Generator(separable, rows=300, features=2),
-    "moons": Generator(moons, rows=300, features=2, planar=True),
-    "circles": Generator(circles, rows=300, features=2, planar=True),
-    "xor": Generator(xor, rows=300, features=2, planar=True),
+    "moons": Generator(moons, rows=300, features=2, fixed_features=True),
+    "circles": Generator(circles, rows=300, features=2, fixed_features=True),
+    "xor": Generator(xor, rows=300, features=2, fixed_features=True),
     "mixture": Generator(mixture, rows=300, features=2),
     "twonorm": Generator(twonorm, rows=1000, features=20),
     "ringnorm": Generator(ringnorm, rows=1000, features=20),
     "text": Generator(text, rows=1000, features=5000, sparse=True),
+    "sinc": Generator(sinc, rows=200, features=1, fixed_features=True, regression=True),
+    "friedman": Generator(friedman, rows=1000, features=10, least_features=5, regression=True),
 }

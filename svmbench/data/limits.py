@@ -18,6 +18,13 @@ MAX_MAGNITUDE = 1e100
 ALWAYS_UNPACKED_BYTES = 250_000_000
 MAX_EXPANSION = 200
 
+# New rows are read this many at a time, so that any number of them fits in memory.
+CHUNK_ROWS, CHUNK_CELLS = 16_384, 500_000
+
+
+def chunk_rows(columns: int) -> int:
+    return min(CHUNK_ROWS, 1 + CHUNK_CELLS // max(1, columns))
+
 
 def require_at_most(count: int, limit: int, what: str) -> None:
     if count > limit:

@@ -8,20 +8,22 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from svmbench.data.catalogue import BUILT_IN, LIBSVM_SETS
+from svmbench.data.catalogue import BUILT_IN, BUILT_IN_REGRESSION, LIBSVM_SETS
 from svmbench.data.generators import GENERATORS
 from svmbench.errors import InputError, unknown
+from svmbench.text import counted
 
 Scale = Literal["auto", "standard", "minmax", "maxabs", "none"]
-Format = Literal["csv", "libsvm", "arff", "parquet", "xlsx", "npz"]
+Format = Literal["csv", "libsvm", "arff", "parquet", "xlsx", "npz", "mat"]
+Task = Literal["classification", "regression"]
 
-PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zip)$", re.IGNORECASE)
 LIBSVM_FILE = re.compile(r"(binary|multiclass)(/\w[\w.-]*)+")
 
 # Settings by the kind of source that they make sense for; the others are refused rather than ignored.
 GENERATOR_SETTINGS = {"rows", "features"}
 COLUMN_SETTINGS = {"label", "groups", "drop", "keep", "categorical", "missing", "decimal"}
-LAYOUT_SETTINGS = {"header", "skip_rows"}
+LAYOUT_SETTINGS = {"header", "header_rows", "skip_rows"}
 FORMAT_SETTINGS: dict[Format, set[str]] = {
     "csv": COLUMN_SETTINGS | LAYOUT_SETTINGS | {"encoding", "delimiter", "quote"},
     "xlsx": COLUMN_SETTINGS | LAYOUT_SETTINGS | {"sheet"},
@@ -29,6 +31,7 @@ FORMAT_SETTINGS: dict[Format, set[str]] = {
     "parquet": COLUMN_SETTINGS,
     "libsvm": {"encoding"},
     "npz": {"label", "groups"},
+    "mat": {"label", "groups"},
 }
 READER_SETTINGS = set().union(*FORMAT_SETTINGS.values())
 FILE_SETTINGS = READER_SETTINGS | {"test_path", "sha256", "test_sha256", "format", "precomputed"}
@@ -68,6 +71,8 @@ class DatasetSpec(BaseModel):
     """The hash that the test file must have."""
     credit: str | None = None
     """Who made the data, for the report."""
+    task: Task = "classification"
+    """Whether the label holds classes or a number to predict. A named dataset knows its own."""
 
     rows: int | None = Field(default=None, ge=4)
     """Rows to generate."""
@@ -86,6 +91,8 @@ class DatasetSpec(BaseModel):
     """The decimal mark."""
     header: bool | None = None
     """Whether the table starts with column names."""
+    header_rows: int | None = Field(default=None, ge=1)
+    """Rows that the header takes up: the names, then any rows of units or types."""
     skip_rows: int | None = Field(default=None, ge=0)
     """Rows above the table."""
     sheet: str | None = None
@@ -94,7 +101,7 @@ class DatasetSpec(BaseModel):
     """What marks a missing cell, in place of the usual marks."""
 
     label: str | None = None
-    """The column with the classes: a name, a position from 1, `first` or `last`."""
+    """The column to predict: a name, a position from 1, `first` or `last`."""
     groups: str | None = None
     """A column; rows that agree in it stay on one side of every split."""
     drop: Names = ()
@@ -103,6 +110,10 @@ class DatasetSpec(BaseModel):
     """Columns to use although they look like identifiers."""
     categorical: Names = ()
     """Columns to read as categories although they hold numbers."""
+    detect_ids: bool = True
+    """Whether to look for identifiers, leave them out, and keep the rows of a repeating one together."""
+    group_copies: bool | None = None
+    """Whether copies of a row stay on one side of every split; by default, unless repeats are to be expected."""
 
     positive: Classes = ()
     """Classes to set against all the others."""
@@ -114,6 +125,10 @@ class DatasetSpec(BaseModel):
     """How numeric features are scaled; `auto` is `standard` for dense data and `maxabs` for sparse."""
     precomputed: bool = False
     """Whether the file holds a kernel matrix, with a column for each training row, in place of features."""
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
     def files(self) -> list[Path]:
         """The local files that it reads."""
@@ -143,6 +158,8 @@ class DatasetSpec(BaseModel):
         origin = str(origin)
         is_file = not _is_public(origin) and (bool(entry.get("path")) or _looks_like_file(origin))
         entry["source"], entry["path"] = (None, origin) if is_file else (origin, None)
+        if not is_file and origin in BUILT_IN_REGRESSION:
+            entry.setdefault("task", "regression")
         return entry | {"name": entry.get("name") or _default_name(origin)}
 
     @field_validator("source")
@@ -174,10 +191,18 @@ class DatasetSpec(BaseModel):
         generator = GENERATORS.get(self.source or "")
         if self.source in BUILT_IN:
             self.refuse_settings(FILE_SETTINGS, f"the built-in dataset {self.source!r}")
+            if self.is_regression != (self.source in BUILT_IN_REGRESSION):
+                raise InputError(f"The built-in dataset {self.source!r} is not one for {self.task}.")
+        if self.is_regression:
+            self.refuse_settings({"positive", "drop_classes"}, "a regression, which has no classes")
+        if self.header is False:
+            self.refuse_settings({"header_rows"}, "a table without a header")
         if generator is None:
             self.refuse_settings(GENERATOR_SETTINGS, "data that is not generated (`max_rows` takes a sample)")
-        elif generator.planar:
-            self.refuse_settings({"features"}, f"{self.source!r}, which has two features")
+        elif generator.fixed_features:
+            self.refuse_settings({"features"}, f"{self.source!r}, which has {counted(generator.features, 'feature')}")
+        elif (self.features or generator.features) < generator.least_features:
+            raise InputError(f"{self.source!r} needs at least {generator.least_features} `features`.")
         if self.precomputed and self.scale != "none":
             self.refuse_settings({"scale"}, "a precomputed kernel matrix")
         return self

@@ -7,7 +7,7 @@ import numpy as np
 
 from svmbench.config.sections import Sampling
 from svmbench.data.dataset import Dataset
-from svmbench.data.splits import Split, make_splits
+from svmbench.data.splits import Split, make_splits, sample_rows
 from svmbench.files import array_digest
 
 
@@ -28,13 +28,4 @@ class SplitData:
     def training_rows(self, split: int, most: int | None = None, least_per_class: int = 1) -> np.ndarray:
         """A split's training rows, or a stratified sample of them. A smaller sample lies within a larger."""
         rows = self.splits[split].train
-        if most is None or len(rows) <= most:
-            return rows
-        shuffled = np.random.default_rng([self.sampling.seed, split, len(rows)]).permutation(rows)
-        # Each row's place in its class as a fraction, so that any prefix holds the classes in proportion.
-        labels, turn = self.dataset.labels[shuffled], np.empty(len(rows))
-        for label, count in enumerate(np.bincount(labels)):
-            places = np.arange(count)
-            turn[labels == label] = np.where(places < least_per_class, -1, (places + 0.5) / max(count, 1))
-        size = max(most, np.count_nonzero(turn < 0))
-        return np.sort(shuffled[np.argsort(turn, kind="stable")[:size]])
+        return sample_rows(self.dataset, rows, most, [self.sampling.seed, split, len(rows)], least_per_class)

@@ -2,10 +2,14 @@
 
 import gzip
 import io
+import pickle
+import tarfile
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 from svmbench.data import limits
 from svmbench.data.loading import load_dataset
@@ -54,6 +58,30 @@ def test_numbers_with_units_do_not_become_categories(frame, load):
         load(frame.assign(visits=frame.visits.astype(str) + " kg"))
 
 
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["5%", "10%", "15%"], "without units"),
+        (["$5", "$10", "$15"], "without units"),
+        (["1", "2", "3", "."], "'.' in row 5.*`missing`"),
+        (["1", "2", "-"], "'-' in row 4.*`missing`"),
+        (["1", "2", "#DIV/0!"], "`missing`"),
+        (["1", "2", "3", "4", "5", "6", "7", "8", "9", "refused"], "`missing`"),
+    ],
+)
+def test_few_numbers_do_not_become_categories_either(cells, message, frame, load):
+    table = frame.assign(visits=cells * (60 // len(cells)))
+    with pytest.raises(InputError, match=message):
+        load(table)
+    assert load(table, categorical="visits").categories.shape[1] == 2
+
+
+@pytest.mark.parametrize(("rows", "setting"), [("€,times,name,flag", 2), ("c,c,d,d\n,,,class", 3)])
+def test_rows_of_units_or_types_are_explained(rows, setting, frame, load):
+    with pytest.raises(InputError, match=f"Row 2.*`header_rows: {setting}`"):
+        load(with_row(frame, 2, rows))
+
+
 def test_a_word_as_common_as_the_numbers_is_a_category(frame, load):
     assert load(frame.assign(visits=["1", "2", "more"] * 20)).categories.shape[1] == 2
 
@@ -68,6 +96,12 @@ def test_a_word_as_common_as_the_numbers_is_a_category(frame, load):
         (b'[{"a": 1, "b": 2}]', "JSON"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "old \\(xls\\)"),
         (b"\x93NUMPY\x01\x00", "savez"),
+        (b"\0\0\x08\x03" + bytes(99), "IDX"),
+        (gzip.compress(b"RDX3\nX\n" + bytes(99), mtime=0), "RData"),
+        (gzip.compress(tarfile.TarInfo("a.csv").tobuf(), mtime=0), "tar archive"),
+        (b"MATLAB 7.3 MAT-file" + bytes(99), "MATLAB 7.3"),
+        (pickle.dumps([1, 2]), "pickle"),
+        (b"1,4 1:0.5\n2 2:0.5\n", "Line 1 .* multi-label"),
         (bytes(range(256)) * 9, "neither text nor"),
         (b"@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n1,a\n2,c\n", "Line 6 .* not among"),
         (b"@relation r\n@attribute x real\n@attribute y {a,b}\n@data\nx,a\n", "Line 5 .* not a number"),
@@ -76,6 +110,14 @@ def test_a_word_as_common_as_the_numbers_is_a_category(frame, load):
 def test_what_is_no_table_is_told_apart(content, message, load):
     with pytest.raises(InputError, match=message):
         load(content)
+
+
+def test_a_zip_archive_of_several_files_names_them(load):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("train.csv", "")
+        archive.writestr("test.csv", "")
+    with pytest.raises(InputError, match=r"2 files \('train.csv', 'test.csv'\)"):
+        load(buffer.getvalue())
 
 
 def test_a_wrong_encoding_is_named(frame, load):
@@ -93,6 +135,10 @@ WRITERS = {
     "gz": lambda frame, file: frame.to_csv(file, compression={"method": "gzip", "mtime": 0}),
     "bz2": lambda frame, file: frame.to_csv(file, compression="bz2"),
     "xz": lambda frame, file: frame.to_csv(file, compression="xz"),
+    "zip": lambda frame, file: frame.to_csv(file, compression="zip"),
+    "mat": lambda frame, file: savemat(
+        file, {"X": frame[["visits"]].to_numpy(), "y": np.arange(60) % 2}, do_compression=True
+    ),
     "parquet": lambda frame, file: frame.to_parquet(file),
     "xlsx": lambda frame, file: frame.to_excel(file),
     "npz": lambda frame, file: np.savez_compressed(file, X=frame[["visits"]], y=frame.left == "no"),

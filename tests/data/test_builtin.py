@@ -7,6 +7,7 @@ import pytest
 import yaml
 from pydantic import ValidationError
 from scipy.stats import multivariate_normal, norm
+from sklearn.datasets import make_friedman1
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
@@ -28,6 +29,7 @@ def generate(name, seed=0, **size):
         ("wine", (178, 13), 3),
         ("breast_cancer", (569, 30), 2),
         ("digits", (1797, 64), 10),
+        ("diabetes", (442, 10), 0),
     ],
 )
 def test_bundled_sets(name, shape, classes):
@@ -40,7 +42,8 @@ def test_bundled_sets(name, shape, classes):
 def test_generators_are_seeded_balanced_and_sized(name):
     first, again, other = (load_dataset(DatasetSpec(name=name, rows=50), seed) for seed in (1, 1, 2))
     assert first.content_hash == again.content_hash != other.content_hash
-    assert first.summary.class_counts == {"-1": 25, "1": 25}
+    assert first.summary.rows == 50
+    assert first.summary.class_counts == ({} if first.is_regression else {"-1": 25, "1": 25})
 
 
 def test_twonorm_has_its_known_best_error():
@@ -53,6 +56,15 @@ def test_ringnorm_has_its_known_best_error():
     X, y = generate("ringnorm", rows=40_000)
     narrow, wide = multivariate_normal(np.full(20, 20**-0.5)), multivariate_normal(np.zeros(20), 4)
     assert np.mean((narrow.logpdf(X) > wide.logpdf(X)) != y) == pytest.approx(0.015, abs=0.003)
+
+
+def test_the_regressions_follow_their_formulas():
+    X, y = generate("sinc", rows=20_000)
+    assert X.shape == (20_000, 1)
+    assert np.std(y - np.sin(X[:, 0]) / X[:, 0]) == pytest.approx(0.1, rel=0.02)
+    X, y = generate("friedman", rows=20_000)
+    assert np.std(make_friedman1(20_000, noise=1, random_state=0)[1]) == pytest.approx(np.std(y), rel=0.02)
+    assert np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0][3:] == pytest.approx([10, 5, 0, 0, 0, 0, 0], abs=0.3)
 
 
 def test_separable_has_a_margin_of_one():
@@ -98,7 +110,10 @@ def test_entries(entry, name, source, path):
         ("openml:credit-g", "number on OpenML"),
         ({"path": "a.csv", "lable": "y"}, "Did you mean 'label'"),
         ({"name": "iris", "label": "y"}, "`label` does not apply"),
-        ({"name": "moons", "features": 3}, "has two features"),
+        ({"name": "moons", "features": 3}, "has 2 features"),
+        ({"name": "friedman", "features": 3}, "at least 5"),
+        ({"name": "iris", "task": "regression"}, "not one for regression"),
+        ({"path": "a.csv", "task": "regression", "positive": "a"}, "has no classes"),
         ({"path": "a.csv", "rows": 10}, "`max_rows` takes a sample"),
         ({"path": "a.csv", "encoding": "klingon"}, "Unknown encoding"),
         ({"path": "a.csv", "encoding": "base64"}, "Unknown encoding"),

@@ -38,6 +38,44 @@ def test_labels_are_words_booleans_or_any_two_numbers(written, classes, frame, l
     assert dataset.labels.tolist() == [0] * 30 + [1] * 30
 
 
+@pytest.mark.parametrize("codes", [["1.1", "1.10", "2.1"], ["01", "1", "10"], ["1E2", "100", "200"][::-1]])
+@pytest.mark.parametrize("options", [{}, {"header": False}, {"sep": ";", "decimal": ","}])
+def test_labels_are_text(codes, options, frame, load):
+    dataset = load(frame.assign(left=codes * 20).to_csv(index=False, **options))
+    assert [dataset.classes[code] for code in dataset.labels] == codes * 20
+
+
+def test_labels_stay_text_in_a_test_file_with_another_order(frame, load):
+    coded = frame.assign(left=["1.1", "1.10"] * 30)
+    dataset = load(coded[:40], test=coded[40:].iloc[:, ::-1])
+    assert dataset.labels.tolist() == [0, 1] * 30
+
+
+@pytest.mark.parametrize(("missing", "classes"), [("", ("APAC", "EMEA", "NA")), ("NA", ("APAC", "EMEA"))])
+def test_missing_settles_what_na_means(missing, classes, frame, load):
+    assert set(load(frame.assign(left=["EMEA", "NA", "APAC"] * 20), missing=missing).classes) == set(classes)
+
+
+def test_a_sample_keeps_a_rare_class(frame, load):
+    dataset = load(frame.assign(left=["a"] * 56 + ["b"] * 3 + ["c"]), max_rows=10)
+    assert dataset.summary.class_counts == {"a": 7, "b": 2, "c": 1}
+
+
+@pytest.mark.parametrize("gap", ["", "?", "inf", "-Infinity"])
+def test_a_missing_or_infinite_target_leaves_its_row_out(gap, frame, load):
+    targets = 1e9 + ROW / 8
+    dataset = load(frame.assign(left=np.where(ROW == 3, gap, targets.astype(str))), task="regression")
+    assert (dataset.is_regression, dataset.classes) == (True, ())
+    assert dataset.labels.tolist() == np.delete(targets, 3).tolist()
+    assert dataset.numbers[:, 1].tolist() == frame.visits.drop(3).tolist()
+    assert "Left out 1 row with no label: 5." in dataset.summary.notes
+
+
+def test_a_target_must_be_a_number(frame, load):
+    with pytest.raises(InputError, match="'no' in row 2 is not one"):
+        load(frame, task="regression")
+
+
 def test_letter_case_counts_in_short_codes(frame, load):
     assert load(frame.assign(left=["AA", "Aa", "aa"] * 20)).classes == ("AA", "Aa", "aa")
 
@@ -52,15 +90,16 @@ def test_rows_without_a_label_are_left_out_and_listed(frame, load):
 @pytest.mark.parametrize(
     ("labels", "settings", "message"),
     [
-        (ROW / 7, {}, "looks continuous .* such as 'city'"),
+        (ROW / 7, {}, "looks continuous .*`task: regression`.* such as 'city'"),
         (["a"] * 60, {}, "only one class, 'a'"),
-        (["a"] * 30 + ["b"] * 29 + ["c"], {}, "Only one row has the label 'c'"),
+        (["a"] * 30 + ["b"] * 29 + ["Total"], {}, "'Total' seems to hold totals"),
         ([None] * 60, {"label": "left"}, "empty in every row"),
         (["a", "b"] * 30, {"label": "lfet"}, "Did you mean 'left'"),
         (["a", "b"] * 30, {"drop": "left", "label": "left"}, "is the label"),
         (["a", "b"] * 30, {"positive": "c"}, "Unknown class 'c'"),
         (["a", "b"] * 30, {"positive": ["a", "b"]}, "every class"),
-        (["a"] * 57 + ["b"] * 3, {"max_rows": 10}, "leaves class 'b' with"),
+        (["a", "b", "c"] * 20, {"max_rows": 5}, "too few for two rows of each"),
+        (["EMEA", "NA", "APAC"] * 20, {}, "'NA' could be one more"),
     ],
 )
 def test_a_label_that_cannot_be_learnt_is_explained(labels, settings, message, frame, load):
@@ -94,7 +133,9 @@ def test_a_test_label_unseen_in_training_is_explained(frame, load):
 
 
 def test_a_test_file_may_have_one_class(frame, load):
-    assert load(frame, test=frame[:5]).summary.class_counts == {"no": 45, "yes": 20}
+    summary = load(frame, test=frame[:5]).summary
+    assert summary.class_counts == {"no": 45, "yes": 20}
+    assert "The test file has no row labelled 'yes', so its accuracy is only the recall of one class." in summary.notes
 
 
 @pytest.mark.parametrize(
@@ -103,7 +144,8 @@ def test_a_test_file_may_have_one_class(frame, load):
         ("n", ROW + 1),
         ("n", ROW % 30),
         ("n", np.where(ROW == 7, np.nan, ROW)),
-        ("n", 10**6 + ROW**2),
+        ("ID_Number", ROW * 7919 % 10007),
+        ("CLIENTNUM", 700_000_001 + ROW * 48_271_003 % 99_999_989),
         ("n", ROW * 7 % 60),
         ("CustomerId", ROW * 7919 % 10007),
         ("patient_id", ROW // 2),

@@ -25,8 +25,17 @@ def test_it_shows_how_the_file_is_read(name, frame, save):
         "income number 4 median if missing, standardised",
         "visits number 0 standardised",
         "city category 0 one-hot (3)",
-        "unnamed 1 an identifier or saved index; name it under `keep` to use it",
+        "unnamed 1 a saved index; name it under `keep` to use it",
     } <= {" ".join(line.split()) for line in lines}
+
+
+def test_it_summarises_a_target(frame, save):
+    output = inspect(save(frame.assign(left=[1.0, 2.0, 6.0] * 20)), "--task", "regression").output
+    assert {"Task regression", "1 2 6 3 2.16025"} <= {" ".join(line.split()) for line in output.splitlines()}
+
+
+def test_it_refuses_what_could_not_be_run(save):
+    assert "too few to train on some" in str(inspect(save("x,y\n1.5,a\n2.5,b\n")).exception)
 
 
 def test_options_and_json(frame, save):
@@ -39,9 +48,7 @@ def test_options_and_json(frame, save):
     ]
 
 
-@pytest.mark.parametrize(
-    ("setting", "message"), [("header", "KEY=VALUE"), ("header=perhaps", "`header` cannot be 'perhaps'")]
-)
+@pytest.mark.parametrize(("setting", "message"), [("header", "KEY=VALUE"), ("header=perhaps", "at `header`")])
 def test_a_bad_setting_is_explained(setting, message, frame, save):
     assert message in str(inspect(save(frame), "--set", setting).exception)
 

@@ -1,4 +1,4 @@
-"""Formats that hold matrices: LIBSVM, sparse ARFF and npz, and precomputed kernels."""
+"""Formats that hold matrices: LIBSVM, sparse ARFF, npz and MATLAB, and precomputed kernels."""
 
 import io
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from svmbench.data.dataset import Dataset
@@ -21,6 +22,11 @@ K = (X @ X.T).toarray() + 1
 
 def npz(**arrays):
     np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+def mat(**arrays):
+    savemat(buffer := io.BytesIO(), arrays)
     return buffer.getvalue()
 
 
@@ -40,6 +46,7 @@ def parts_of(matrix):
         ("1 2:5", "1 0:1 2:5", [[0, 0, 5], [1, 0, 5]]),
         ("1 1:1 3:1", "1 1:1", [[1, 0, 1], [1, 0, 0]]),
         ("1 1:1", "1 1:1 3:1", [[1, 0, 0], [1, 0, 1]]),
+        ("1 1: 2  3: .5\n0 2:\t4", None, [[2, 0, 0.5], [0, 4, 0]]),
         ("# c\n1 qid:7 1:2 # z\n-1\n\n", None, [[2], [0]]),
         ("\ufeff+1\t1:2 \r-1 1:3e0\r", None, [[2], [3]]),
     ],
@@ -78,8 +85,8 @@ def sparse_arff():
 
 @pytest.mark.parametrize(
     "content",
-    [libsvm(X, Y), sparse_arff(), npz(y=Y, **parts_of(X.tocsr())), npz(y=Y, **parts_of(X.tocsc()))],
-    ids=["libsvm", "arff", "csr", "csc"],
+    [libsvm(X, Y), sparse_arff(), npz(y=Y, **parts_of(X.tocsr())), npz(y=Y, **parts_of(X.tocsc())), mat(X=X, y=Y)],
+    ids=["libsvm", "arff", "csr", "csc", "mat"],
 )
 def test_sparse_files_stay_sparse(content, load, tmp_path):
     load(content).save(tmp_path / "saved")
@@ -87,6 +94,21 @@ def test_sparse_files_stay_sparse(content, load, tmp_path):
     np.testing.assert_allclose(dataset.numbers.toarray(), X.toarray(), rtol=1e-15)
     assert dataset.numbers.indices.dtype == np.int32
     assert dataset.labels.tolist() == Y.tolist()
+
+
+@pytest.mark.parametrize("words", [np.array(["cat", "horse"] * 6), np.array(["cat", "horse"] * 6, dtype=object)])
+def test_matlab_files_with_words_and_a_test_part(words, load):
+    dataset = load(mat(Xtrain=K[:8], ytrain=words[:8], Xtest=K[8:], ytest=words[8:]))
+    assert dataset.numbers.tolist() == K.tolist()
+    assert (dataset.classes, dataset.labels.tolist(), dataset.train_rows) == (("cat", "horse"), [0, 1] * 6, 8)
+
+
+def test_matrices_hold_real_targets_too(load, tmp_path):
+    targets = np.arange(12) / 4
+    load(libsvm(X, targets), task="regression").save(tmp_path / "saved")
+    dataset = Dataset.open(tmp_path / "saved")
+    assert (dataset.is_regression, dataset.labels.tolist()) == (True, targets.tolist())
+    assert load(npz(X=K, y=[np.inf, np.nan, *targets[2:]]), task="regression").labels.tolist() == targets[2:].tolist()
 
 
 def test_npz_with_images_words_and_a_test_part(load):

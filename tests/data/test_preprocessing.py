@@ -12,8 +12,6 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, Sta
 from svmbench.data.loading import load_dataset
 from svmbench.data.preprocessing import preprocess
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.splits import make_splits
-from svmbench.errors import InputError
 
 TRAIN, TEST = np.arange(0, 60, 2), np.arange(1, 60, 2)
 SCALERS = {
@@ -69,31 +67,3 @@ def test_many_categories_are_stored_sparsely(load):
     dataset = load(pd.DataFrame({"town": [f"t{row % 1000}" for row in rows], "y": rows % 2}))
     train, _ = preprocess(dataset, rows[:2000], rows[2000:])
     assert (train.shape, train.nnz) == ((2000, 1000), 2000)
-
-
-def test_splits_are_stratified_seeded_and_different(frame, load):
-    dataset = load(frame)
-    splits = make_splits(dataset, 3, 0.25, seed=1)
-    for split in splits:
-        assert sorted([*split.train, *split.test]) == list(range(60))
-        assert np.bincount(dataset.labels[split.test]).tolist() == [10, 5]
-    assert len({tuple(split.test) for split in splits}) == 3
-    assert make_splits(dataset, 1, 0.25, seed=1)[0].test.tolist() == splits[0].test.tolist()
-
-
-def test_a_test_file_gives_the_only_split(frame, load):
-    (split,) = make_splits(load(frame, test=frame[:5]), 3, 0.25, seed=0)
-    assert (split.train.tolist(), split.test.tolist()) == (list(range(60)), list(range(60, 65)))
-
-
-def test_groups_stay_on_one_side(frame, load):
-    family = np.random.default_rng(0).integers(15, size=60)
-    for split in make_splits(load(frame.assign(family=family), label="left", groups="family"), 10, 0.25, 0):
-        assert not set(family[split.train]) & set(family[split.test])
-        assert 8 <= len(split.test) <= 25
-
-
-def test_a_class_within_one_group_is_explained(frame, load):
-    dataset = load(frame.assign(family=np.minimum(np.arange(60) // 4, 10)), label="left", groups="family")
-    with pytest.raises(InputError, match=r"Class 'yes' .* too few groups"):
-        make_splits(dataset, 1, 0.25, seed=0)

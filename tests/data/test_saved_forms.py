@@ -5,6 +5,8 @@ import csv
 import gzip
 import io
 import lzma
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -21,6 +23,13 @@ def text(frame, **options):
 def workbook(frame, **options):
     buffer = io.BytesIO()
     frame.to_excel(buffer, index=False, **options)
+    return buffer.getvalue()
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
     return buffer.getvalue()
 
 
@@ -81,6 +90,9 @@ FORMS = {
     "gz": lambda f: gzip.compress(text(f).encode()),
     "bz2": lambda f: bz2.compress(text(f).encode()),
     "xz": lambda f: lzma.compress(text(f).encode()),
+    "zip": lambda f: zipped({"a.csv": text(f)}),
+    "zip from a Mac": lambda f: zipped({"d/": "", "d/a.xlsx": workbook(f), "__MACOSX/d/._a.xlsx": "x"}),
+    "frames joined by pandas": lambda f: text(f.set_axis([0, 1, 2, 0], axis=1)),
     "ARFF": arff,
     "ARFF with CR, packed": lambda f: gzip.compress(arff(f).replace("\n", "\r").encode()),
     "Parquet": lambda f: f.to_parquet(),
@@ -104,6 +116,36 @@ def test_the_hash_follows_the_data_and_not_its_form(frame, load):
 def test_seventeen_digits_are_read_exactly(load):
     values = np.random.default_rng(0).normal(size=300) * 10.0 ** np.resize(np.arange(-20, 20), 300)
     assert load(pd.DataFrame({"x": values, "y": [0, 1] * 150})).numbers.ravel().tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2, 0], [900, 880, 860, "kind"], [1.5, 2.5, 3.5, "kind"], [0, 0, 1, 0]])
+@pytest.mark.parametrize("rows", [8, 60])
+def test_a_header_of_numbers_is_no_row(names, rows, load):
+    X = np.random.default_rng(0).normal(50, 5, size=(rows, 3)).round(1)
+    content = text(pd.DataFrame(X).assign(y=np.arange(rows) % 2), header=list(map(str, names)))
+    assert load(content).numbers.tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("first", ["2021,2022,2023,0", "48.5,47.5,52.5,kind"])
+def test_a_first_row_that_may_be_names_is_asked_about(first, load):
+    X = np.random.default_rng(0).normal(50, 5, size=(40, 3)).round(1)
+    labels = ["a", "b"] if first.endswith("kind") else [0, 1]
+    content = first + "\n" + text(pd.DataFrame(X).assign(y=labels * 20), header=False)
+    with pytest.raises(InputError, match=r"names or data\. Set `header`"):
+        load(content)
+    assert [load(content, header=header).summary.rows for header in (True, False)] == [40, 41]
+
+
+def test_formulas_count_by_their_saved_values(load):
+    table = pd.DataFrame({"x": [1.5, 2.5, 3.5, 4.5], "twice": [f"=2*A{row}" for row in range(2, 6)], "y": [*"aabb"]})
+    with pytest.raises(InputError, match="formulas, such as the one in B2, have no saved values"):
+        load(workbook(table))
+    with zipfile.ZipFile(io.BytesIO(workbook(table))) as archive:
+        parts = {
+            name: re.sub(r"A(\d)</f><v ?/?>(</v>)?", r"A\1</f><v>\1</v>", archive.read(name).decode())
+            for name in archive.namelist()
+        }
+    assert load(zipped(parts)).numbers[:, 1].tolist() == [2, 3, 4, 5]
 
 
 def test_the_only_accent_may_come_late(load):
@@ -132,6 +174,8 @@ def test_the_fullest_worksheet_is_read_unless_one_is_named(frame, load, assert_i
         (lambda f: text(f).encode("mac_roman"), {"encoding": "mac_roman"}),
         (lambda f: "1,2,Zürich,no\n" + text(f), {"skip_rows": 1}),
         (lambda f: text(f, header=["7", "3", "Zürich", "no"]), {"header": True}),
+        (lambda f: text(f).replace("\n", "\n€,times,name,flag\n", 1), {"header_rows": 2}),
+        (lambda f: text(f, sep="\t").replace("\n", "\nc\tc\td\td\n\t\t\tclass\n", 1), {"header_rows": 3}),
         (lambda f: text(f, na_rep="-"), {"missing": "-"}),
         (lambda f: text(f, na_rep="-999.0"), {"missing": -999}),
         (lambda f: f.fillna(-999).to_parquet(), {"missing": -999}),

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import compress, islice
+from itertools import compress, count, islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -16,11 +16,23 @@ from clevercsv import Detector
 from clevercsv.dialect import SimpleDialect
 from pandas.errors import DtypeWarning, ParserError
 
-from svmbench.data.limits import MAX_LINE_CHARACTERS, require_at_most, require_table_size
+from svmbench.data.dataset import Schema
+from svmbench.data.limits import MAX_LINE_CHARACTERS, require_at_most
 from svmbench.data.readers.files import TextFile
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.tables.cells import matches, missing_marks
-from svmbench.data.tables.raw import SAMPLE_ROWS, Layout, RawTable, Row, find_layout
+from svmbench.data.tables import spelled_columns
+from svmbench.data.tables.cells import Notation, matches
+from svmbench.data.tables.raw import (
+    MAX_TITLE_ROWS,
+    SAMPLE_ROWS,
+    Layout,
+    RawTable,
+    Row,
+    column_names,
+    find_layout,
+    known_columns,
+    new_row_tables,
+)
 from svmbench.errors import InputError
 from svmbench.text import counted, quoted
 
@@ -86,17 +98,21 @@ def read_delimited(text: TextFile, spec: DatasetSpec) -> RawTable:
     dialect = find_dialect(lines, spec)
     sample = list(dialect.rows(lines))
     layout = find_layout(sample, spec)
-    require_table_size(text.lines, layout.width)
-    parser = _Parser(text, dialect, layout, missing_marks(spec))
+    text.require_table_size(layout.width)
+    parser = _Parser(text, dialect, layout, Notation.of(spec.missing).missing)
     # pandas would take a first row that is too long for one with an index.
     for row in sample[layout.first_data_row :][:1]:
         parser.require_width(row, layout.first_data_row + 1)
 
     semicolons = dialect.delimiter == ";"
     rows = sample[layout.first_data_row :]
-    numbers = " ".join(cell for row in rows for cell in compress(row, layout.numeric))
+    header = layout.header or [""] * layout.width
+    filled = [at for at in range(layout.width) if header[at] or any(any(row[at : at + 1]) for row in rows)]
+    spelled = spelled_columns(column_names(layout.header, layout.width), spec, last=max(filled, default=0))
+    measured = [numeric and position not in spelled for position, numeric in enumerate(layout.numeric)]
+    numbers = " ".join(cell for row in rows for cell in compress(row, measured))
     decimal = spec.decimal or ("," if semicolons and not DECIMAL_POINT.search(numbers) else ".")
-    columns = parser.typed_columns(decimal)
+    columns = parser.typed_columns(decimal, spelled)
     commas = columns and decimal == "," and "," in numbers
     columns = columns or parser.text_columns()
     parser.require_whole_rows(columns)
@@ -108,6 +124,49 @@ def read_delimited(text: TextFile, spec: DatasetSpec) -> RawTable:
         semicolons=semicolons,
         notes=(f"Read as a table separated by {dialect.separators}.", *layout.notes),
     )
+
+
+def delimited_chunks(text: TextFile, spec: DatasetSpec, schema: Schema) -> Iterator[RawTable]:
+    """New rows, with every cell as text, so that their types are the training data's and not guessed again."""
+    lines = list(islice(_first_lines(text), SAMPLE_ROWS + (spec.skip_rows or 0)))
+    found = find_dialect(lines, spec)
+
+    def known_names(dialect: Dialect) -> int:
+        rows = islice(dialect.rows(lines), (spec.skip_rows or 0) + MAX_TITLE_ROWS)
+        return max((len(known_columns(row, schema)) for row in rows), default=0)
+
+    # A few rows, or one column, are little to detect a dialect from, but the header is known.
+    others = [] if spec.delimiter or not schema.has_header else [replace(found, delimiter=mark) for mark in ",;\t"]
+    dialect = max([found, *others], key=known_names)
+
+    def rows() -> Iterator[Row]:
+        with text.open() as file:
+            reader, checked = dialect.rows(file), False
+            for number, row in enumerate(reader, start=1):
+                if reader.line_num > number and not checked:
+                    checked = all(_checked_rows(text, dialect, 0))
+                yield row
+
+    for table in new_row_tables(rows(), spec, schema):
+        yield replace(table, semicolons=dialect.delimiter == ";")
+
+
+def _checked_rows(text: TextFile, dialect: Dialect, skipped: int) -> Iterator[tuple[Row, int]]:
+    """The rows with their numbers. A stray quote would swallow lines unnoticed, so it is refused."""
+    with text.open() as file:
+        list(islice(dialect.rows(file), skipped))
+        reader = dialect.rows(file, strict=True)
+        for number in count(skipped + 1):
+            lines_before = reader.line_num
+            try:
+                yield next(reader), number
+            except StopIteration:
+                return
+            except csv.Error:
+                if reader.line_num > lines_before + 1:  # within one line, it is only padding
+                    raise InputError(
+                        f"A quote in row {number} is never closed. Correct it, or set `quote` to ''."
+                    ) from None
 
 
 def _first_lines(text: TextFile) -> Iterator[str]:
@@ -127,20 +186,20 @@ class _Parser:
     layout: Layout
     missing: tuple[str, ...]
 
-    def typed_columns(self, decimal: str) -> tuple[pa.ChunkedArray, ...] | None:
+    def typed_columns(self, decimal: str, spelled: set[int]) -> tuple[pa.ChunkedArray, ...] | None:
         """The quick way. None unless every column that starts with numbers holds plain ones throughout."""
         text_types = {
-            position: "category" if self.layout.repeats[position] else str
+            position: "category" if self.layout.repeats[position] and not numeric else str  # pandas parses categories
             for position, numeric in enumerate(self.layout.numeric)
-            if not numeric
+            if not numeric or position in spelled
         }
-        columns = self._parse(dtype=text_types, decimal=decimal)
+        columns = self._parse(set(text_types), dtype=text_types, decimal=decimal)
         if any(column.dtype.kind not in "if" and column.name not in text_types for column in columns):
             return None
         return tuple(map(_to_arrow, columns))
 
     def text_columns(self) -> tuple[pa.ChunkedArray, ...]:
-        return tuple(map(_to_arrow, self._parse(dtype=str)))
+        return tuple(map(_to_arrow, self._parse(set(range(self.layout.width)), dtype=str)))
 
     def require_whole_rows(self, columns: tuple[pa.ChunkedArray, ...]) -> None:
         """pandas fills up short rows, and lets a stray quote swallow lines. Look where it may have."""
@@ -158,7 +217,8 @@ class _Parser:
                 "remove the row, or set `skip_rows`, `quote` or `delimiter` (' ' for any run of blanks)."
             )
 
-    def _parse(self, **types: Any) -> list[pd.Series]:
+    def _parse(self, texts: set[int], **types: Any) -> list[pd.Series]:
+        """The marks of missing cells stay in the `texts`, where NA may be a class."""
         try:
             with self._data() as file, warnings.catch_warnings(action="ignore", category=DtypeWarning):
                 # pandas reads a path in parallel, but miscounts when it skips lines that end in a bare CR.
@@ -172,7 +232,7 @@ class _Parser:
                     skip_blank_lines=False,  # they count in the numbers of the rows
                     header=None,
                     names=range(self.layout.width),
-                    na_values=self.missing,
+                    na_values={at: [""] if at in texts else self.missing for at in range(self.layout.width)},
                     keep_default_na=False,
                     **self.dialect.options(),
                     **types,
@@ -189,19 +249,8 @@ class _Parser:
                     self.require_width(next(self.dialect.rows([line])), number)
 
     def _check_every_row(self) -> None:
-        with self._data() as file:
-            reader, number = self.dialect.rows(file, strict=True), self.layout.first_data_row
-            while True:
-                number, lines_before = number + 1, reader.line_num
-                try:
-                    self.require_width(next(reader), number)
-                except StopIteration:
-                    return
-                except csv.Error:
-                    if reader.line_num > lines_before + 1:  # within one line, it is only padding
-                        raise InputError(
-                            f"A quote in row {number} is never closed. Correct it, or set `quote` to ''."
-                        ) from None
+        for row, number in _checked_rows(self.text, self.dialect, self.layout.first_data_row):
+            self.require_width(row, number)
 
     @contextmanager
     def _data(self) -> Iterator[TextIO]:

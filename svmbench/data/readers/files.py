@@ -4,11 +4,12 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TextIO
@@ -23,6 +24,9 @@ UNPACKERS: dict[tuple[bytes, ...], Callable[[Path], Any]] = {
     tuple(b"BZh%d" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ",): lzma.open,
 }
+ZIP = b"PK\x03\x04"
+NO_CONTENT = re.compile(r"/$|^__MACOSX/|(^|/)\.DS_Store$")  # folders, and what macOS adds to an archive
+MAX_PACKINGS = 2  # as in a zip archive of a gz file
 CHUNK_BYTES = 1 << 20
 # What the standard library raises for a damaged archive.
 ARCHIVE_FAULTS = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
@@ -35,42 +39,57 @@ class DataFile:
 
 
 def signature(path: Path) -> bytes:
+    """Enough of the file's start to tell its format; a tar archive names itself at byte 257."""
     with path.open("rb") as file:
-        return file.read(8)
+        return file.read(300)
 
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
-    """The file itself or, if it is compressed, a temporary file with its content."""
+    """The file itself or, if it is compressed or a zip archive of one file, a temporary file with its content."""
     size = path.stat().st_size
     limits.require_at_most(size, limits.MAX_FILE_BYTES, "bytes")
-    unpack = next((unpack for starts, unpack in UNPACKERS.items() if signature(path).startswith(starts)), None)
-    if unpack is None:
+    with ExitStack() as stack:
+        for _ in range(MAX_PACKINGS):
+            if (unpack := _unpacker(path)) is None:
+                break
+            content = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="svmbench-")), "content")
+            with content.open("wb") as target:
+                for chunk in _chunks(unpack, path):
+                    target.write(chunk)
+                    limits.require_unpacked_size(target.tell(), size)
+            path = content
         yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="svmbench-") as folder:
-        content = Path(folder, "content")
-        with unpack(path) as source, content.open("wb") as target:
-            while chunk := _next_chunk(source):
-                target.write(chunk)
-                limits.require_unpacked_size(target.tell(), size)
-        yield content
+
+
+def _unpacker(path: Path) -> Callable[[Path], Any] | None:
+    start = signature(path)
+    if start.startswith(ZIP) and len(members := list(zip_sizes(path))) == 1 and not members[0].endswith(".npy"):
+        return lambda path: _zip_member(path, members[0])
+    return next((unpack for starts, unpack in UNPACKERS.items() if start.startswith(starts)), None)
 
 
 def zip_sizes(path: Path) -> dict[str, int]:
-    """What an xlsx or npz archive holds, provided that it does not unpack to too much."""
+    """The files that a zip archive holds, provided that it does not unpack to too much."""
     try:
         with zipfile.ZipFile(path) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
     except (*ARCHIVE_FAULTS, ValueError):
-        raise InputError("It is not a whole xlsx or npz file: it may be damaged or cut short.") from None
+        raise InputError("It is not a whole zip, xlsx or npz file: it may be damaged or cut short.") from None
     limits.require_unpacked_size(sum(sizes.values()), path.stat().st_size)
-    return sizes
+    return {name: size for name, size in sizes.items() if not NO_CONTENT.search(name)}
 
 
-def _next_chunk(packed: Any) -> bytes:
+@contextmanager
+def _zip_member(path: Path, name: str) -> Iterator[Any]:
+    with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+        yield member
+
+
+def _chunks(unpack: Callable[[Path], Any], path: Path) -> Iterator[bytes]:
     try:
-        return packed.read(CHUNK_BYTES)
+        with unpack(path) as packed:
+            yield from iter(lambda: packed.read(CHUNK_BYTES), b"")
     except ARCHIVE_FAULTS as error:
         raise InputError(f"It cannot be unpacked, and may be damaged or cut short ({error}).") from None
 
@@ -86,7 +105,6 @@ DETECTED_BYTES = 4_000_000  # chardet needs 2 ms for a megabyte, which is as lon
 class TextFile:
     path: Path
     encoding: str
-    lines: int  # counted before anything is loaded, for the size limits
 
     @classmethod
     def at(cls, path: Path, encoding: str | None) -> Self:
@@ -99,9 +117,18 @@ class TextFile:
                 )
             encoding = found["encoding"]
         if encoding is None:
-            raise InputError("It is neither text nor a Parquet, xlsx or npz file.")
+            raise InputError("It is neither text nor a Parquet, xlsx, npz or MATLAB file.")
         name = codecs.lookup(encoding).name
-        return cls(path, UTF_8 if name in ("ascii", "utf-8") else name, _count_lines(path))
+        return cls(path, UTF_8 if name in ("ascii", "utf-8") else name)
+
+    def require_table_size(self, columns: int, header_lines: int = 0) -> None:
+        """Before anything is loaded. A file with fewer bytes than rows are allowed needs no counting."""
+        rows = self.path.stat().st_size
+        if rows * columns > limits.MAX_CELLS:
+            with self.path.open("rb") as file:
+                blocks = iter(lambda: file.read(BLOCK_BYTES), b"")
+                rows = sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)
+        limits.require_table_size(rows - header_lines, columns)
 
     def open(self) -> TextIO:
         return self.path.open(encoding=self.encoding)
@@ -109,9 +136,3 @@ class TextFile:
     def head(self, characters: int) -> str:
         with self.open() as file:
             return file.read(characters)
-
-
-def _count_lines(path: Path) -> int:
-    with path.open("rb") as file:
-        blocks = iter(lambda: file.read(BLOCK_BYTES), b"")
-        return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)

@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmbench.data.dataset import MISSING, Levels, count_codes
-from svmbench.data.spec import DatasetSpec
+from svmbench.data.dataset import MISSING, UNSEEN, Levels, count_codes, level_name
 from svmbench.errors import InputError
 from svmbench.text import quoted
 
@@ -20,6 +21,7 @@ PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 THOUSANDS_MARK = {".": ",", ",": "."}
 # From here on, float64 cannot tell neighbouring whole numbers apart.
 LARGEST_EXACT = 2.0**53
+CODE = re.compile(r"[-+]?0[0-9].*|[0-9]+[eE][0-9]+")  # 007 and 1E5, which no program writes for a number
 
 
 def number_pattern(decimal: str) -> str:
@@ -30,14 +32,16 @@ def number_pattern(decimal: str) -> str:
 ANY_NUMBER = f"{number_pattern('.')}|{number_pattern(',')}"
 
 
-def missing_marks(spec: DatasetSpec) -> tuple[str, ...]:
-    return ("", *(USUAL_MISSING if spec.missing is None else spec.missing))
-
-
 @dataclass(frozen=True)
 class Notation:
     decimal: str
     missing: tuple[str, ...]
+    as_declared: bool = False  # the file declares the column to be text, so each spelling is a value of its own
+
+    @classmethod
+    def of(cls, missing: tuple[str, ...] | None, decimal: str = ".", as_declared: bool = False) -> Self:
+        usual = () if as_declared else USUAL_MISSING
+        return cls(decimal, ("", *(usual if missing is None else missing)), as_declared)
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,13 @@ class Cells:
     words: pa.Array | None = None
 
     @cached_property
-    def word_counts(self) -> np.ndarray:
-        assert self.words is not None and self.word_codes is not None
-        return count_codes(self.word_codes, len(self.words))
+    def present(self) -> int:
+        return len(self.numbers) - int(np.count_nonzero(self.is_missing()))
+
+    @cached_property
+    def distinct(self) -> int:
+        words = 0 if self.word_codes is None else int(np.count_nonzero(count_codes(self.word_codes, 0)))
+        return words + len(np.unique(self.numbers_only()))
 
     def is_missing(self) -> np.ndarray:
         no_number = np.isnan(self.numbers)
@@ -60,32 +68,41 @@ class Cells:
     def numbers_only(self) -> np.ndarray:
         return self.numbers[~np.isnan(self.numbers)]
 
-    def head(self, rows: int) -> "Cells":
-        if rows == len(self.numbers):
-            return self
-        return Cells(self.numbers[:rows], None if self.word_codes is None else self.word_codes[:rows], self.words)
+    def keys(self) -> np.ndarray:
+        """A number for each cell, the same for equal cells, and NaN for a missing one."""
+        if self.word_codes is None:
+            return self.numbers.astype(float)
+        ranks = np.searchsorted(np.unique(self.numbers_only()), self.numbers)
+        return np.where(self.is_missing(), np.nan, np.where(self.word_codes == MISSING, -1 - ranks, self.word_codes))
+
+    def take(self, rows: np.ndarray | slice) -> "Cells":
+        return Cells(self.numbers[rows], None if self.word_codes is None else self.word_codes[rows], self.words)
 
 
-def read_cells(column: pa.ChunkedArray, notation: Notation) -> Cells:
+def read_cells(column: pa.ChunkedArray, notation: Notation, largest: float = np.inf) -> Cells:
+    """A number as large as `largest` counts as a word."""
     plain = column if is_numeric(column) else _plain_numbers(column, notation.decimal)
-    numbers = None if plain is None else plain.to_numpy()
-    if numbers is None or (numbers.dtype.kind == "f" and np.isinf(numbers).any()):
-        return _read_distinct_cells(column, notation, np.inf)
-    return Cells(_without_marked(numbers, notation))
-
-
-def read_codes(column: pa.ChunkedArray, notation: Notation) -> Cells:
-    """For labels, groups and categories, where a number too long to be exact counts as a word."""
-    cells = read_cells(column, notation)
-    too_long = (np.abs(cells.numbers_only()) >= LARGEST_EXACT).any()
-    return _read_distinct_cells(column, notation, LARGEST_EXACT) if too_long else cells
+    if plain is not None:
+        numbers = plain.to_numpy()
+        if not (np.isinf(numbers) if largest == np.inf else np.abs(numbers) >= largest).any():
+            return Cells(_without_marked(numbers, notation))
+    distinct, codes = _distinct(column, notation.decimal)
+    values, is_missing = _values(distinct, notation)
+    occurs = np.bincount(codes, minlength=len(distinct)) > 0  # rows may have been left out
+    is_word = occurs & ~is_missing & ~(np.abs(values) < largest)
+    numbers = np.where(is_missing | is_word, np.nan, values)
+    if not is_word.any():
+        return Cells(numbers[codes])
+    by_row = np.broadcast_to(np.nan, len(codes)) if np.isnan(numbers).all() else numbers[codes]
+    word_codes = np.where(is_word, np.cumsum(is_word) - 1, MISSING)
+    return Cells(by_row, word_codes[codes], distinct.filter(pa.array(is_word)))
 
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
     return pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
 
 
-def as_text(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
+def as_text(column: pa.ChunkedArray | pa.Array, decimal: str) -> pa.ChunkedArray | pa.Array:
     text = column.cast(pa.large_string())
     if not is_numeric(column):
         return text
@@ -116,27 +133,19 @@ def _plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray | N
         return None
 
 
-def _read_distinct_cells(column: pa.ChunkedArray, notation: Notation, largest: float) -> Cells:
-    if not pa.types.is_dictionary(column.type):
-        column = as_text(column, notation.decimal).dictionary_encode()
-    distinct, codes = _distinct(column.combine_chunks())
-    tidied = tidy(distinct)
-    written = _written_numbers(tidied, notation.decimal)
-    is_marked = _flags(pc.is_in(tidied, pa.array(notation.missing, tidied.type)))
-    occurs = np.bincount(codes, minlength=len(distinct)) > 0  # rows may have been left out
-    is_word = occurs & ~is_marked & ~(np.abs(written) < largest)
-    numbers = _without_marked(np.where(is_marked | is_word, np.nan, written), notation)
-    if not is_word.any():
-        return Cells(numbers[codes])
-    by_row = np.broadcast_to(np.nan, len(codes)) if np.isnan(numbers).all() else numbers[codes]
-    word_codes = np.where(is_word, np.cumsum(is_word) - 1, MISSING)
-    return Cells(by_row, word_codes[codes], distinct.filter(pa.array(is_word)))
-
-
-def _distinct(encoded: pa.DictionaryArray) -> tuple[pa.Array, np.ndarray]:
+def _distinct(column: pa.ChunkedArray, decimal: str) -> tuple[pa.Array, np.ndarray]:
     """Each different cell once, as text, and which of them each row has."""
-    texts = pa.concat_arrays([encoded.dictionary.cast(pa.large_string()), pa.array([""], pa.large_string())])
+    encoded = column.dictionary_encode().combine_chunks()
+    texts = pa.concat_arrays([as_text(encoded.dictionary, decimal).fill_null(""), pa.array([""], pa.large_string())])
     return texts, encoded.indices.cast(pa.int64()).fill_null(len(texts) - 1).to_numpy()
+
+
+def _values(texts: pa.Array, notation: Notation) -> tuple[np.ndarray, np.ndarray]:
+    """The number that each text spells, or NaN; and whether it marks a missing cell."""
+    tidied = tidy(texts)
+    values = _written_numbers(tidied, notation.decimal)
+    is_marked = _flags(pc.is_in(tidied, pa.array(notation.missing, tidied.type)))
+    return values, is_marked | (np.isnan(_without_marked(values, notation)) & ~np.isnan(values))
 
 
 def _written_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
@@ -162,16 +171,19 @@ def _flags(booleans: pa.Array) -> np.ndarray:
 DECIMAL_SAMPLE_ROWS = 2_000
 
 
-def find_decimal_mark(columns: Sequence[pa.ChunkedArray], semicolons: bool) -> str:
+def find_decimal_mark(columns: Sequence[pa.ChunkedArray], semicolons: bool, known: str | None = None) -> str:
     """The mark under which more of the cells are numbers.
 
     Semicolons between the cells are a sign of decimal commas, and so make 1,234 clear and 1.234 doubtful.
+    Where nothing settles it, the mark is the `known` one.
     """
     cells = _sampled_text(columns)
     with_point, with_comma = (matches(cells, number_pattern(mark)) for mark in ".,")
     lead = np.count_nonzero(with_comma) - np.count_nonzero(with_point)
     if lead:
         return "," if lead > 0 else "."
+    if known:
+        return known
     either = cells.filter(pa.array(with_point & with_comma))
     doubtful = either.filter(pc.match_substring(either, "." if semicolons else ","))
     if len(doubtful):
@@ -193,33 +205,74 @@ def _sampled_text(columns: Sequence[pa.ChunkedArray]) -> pa.Array:
 PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 
 
-def to_levels(cells: Cells) -> tuple[Levels, list[tuple[str, str]]]:
-    """Numbers in ascending order, then words; and the (variant, usual) spellings that were merged."""
-    if cells.words is None or cells.word_codes is None:
-        return Levels.of(cells.numbers), []
-    wordless = np.flatnonzero(cells.word_codes == MISSING)
-    numbers = Levels.of(cells.numbers[wordless])
-    spellings = [single_spaced(word) for word in cells.words.to_pylist()]
-    keys = _keys(spellings)
+def read_levels(column: pa.ChunkedArray, notation: Notation) -> tuple[Levels, list[tuple[str, str]]]:
+    """The column as classes or categories, numbers first; and the (variant, usual) spellings that were merged."""
+    distinct, codes = _distinct(column, notation.decimal)
+    values, is_missing = _values(distinct, notation)
+    counts = np.bincount(codes, minlength=len(distinct))
+    used = np.flatnonzero((counts > 0) & ~is_missing)
+    texts, numbers = distinct.take(used).to_pylist(), values[used].tolist()
+    names = (
+        texts if notation.as_declared else [_name(*cell, notation.decimal) for cell in zip(texts, numbers, strict=True)]
+    )
+    fold = _folding([name for name, number in zip(names, numbers, strict=True) if not abs(number) < LARGEST_EXACT])
+    keys = [
+        (0, number, name) if abs(number) < LARGEST_EXACT else (1, fold(name), name if notation.as_declared else "")
+        for name, number in zip(names, numbers, strict=True)
+    ]
     # The commonest spelling comes last, and so is the one that stays.
-    usual = {
-        key: spelling for _, spelling, key in sorted(zip(cells.word_counts.tolist(), spellings, keys, strict=True))
-    }
-    code_of = {key: code for code, key in enumerate(sorted(usual), start=len(numbers.names))}
-    codes = np.array([code_of[key] for key in keys])[cells.word_codes]
-    codes[wordless] = numbers.codes
-    merged = {(spelling, usual[key]) for spelling, key in zip(spellings, keys, strict=True)}
-    levels = Levels(codes, numbers.names + tuple(usual[key] for key in code_of))
-    return levels, sorted(pair for pair in merged if pair[0] != pair[1])
+    usual = {key: name for _, name, key in sorted(zip(counts[used].tolist(), names, keys, strict=True))}
+    code_of = {key: code for code, key in enumerate(sorted(usual))}
+    renumbered = np.full(len(distinct), MISSING)
+    renumbered[used] = [code_of[key] for key in keys]
+    merged = {(name, usual[key]) for name, key in zip(names, keys, strict=True) if name != usual[key]}
+    return Levels(renumbered[codes], tuple(usual[key] for key in code_of)), sorted(merged)
+
+
+def match_levels(column: pa.ChunkedArray, known: Sequence[str], notation: Notation) -> np.ndarray:
+    """Each cell's place among the known names, or MISSING, or UNSEEN."""
+    distinct, codes = _distinct(column, notation.decimal)
+    values, is_missing = _values(distinct, notation)
+    fold = _folding(known)
+
+    def key(text: str, number: float, decimal: str) -> object:
+        # A column that is stored as numbers has lost its spelling.
+        return number if is_numeric(column) and abs(number) < LARGEST_EXACT else fold(_name(text, number, decimal))
+
+    known_values = _written_numbers(pa.array(known, pa.large_string()), ".").tolist()
+    keys = [key(name, number, ".") for name, number in zip(known, known_values, strict=True)]
+    shared = Counter(keys)
+    exact = {name: code for code, name in enumerate(known)}
+    alike = {key: code for code, key in enumerate(keys) if shared[key] == 1}
+    places = [
+        exact.get(text, MISSING if missing else alike.get(key(text, number, notation.decimal), UNSEEN))
+        for text, number, missing in zip(distinct.to_pylist(), values.tolist(), is_missing, strict=True)
+    ]
+    return np.array(places)[codes]
+
+
+def _name(text: str, number: float, decimal: str) -> str:
+    """A class is its text, so 1.1 and 1.10 differ, as do 01 and 1. But programs write 1 as +1, 1.0 or 1.0e+00."""
+    text = single_spaced(text)
+    if not abs(number) < LARGEST_EXACT or CODE.fullmatch(text):
+        return text
+    return level_name(number) if number.is_integer() or "e" in text.lower() else text.replace(decimal, ".")
 
 
 def single_spaced(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def _keys(spellings: list[str]) -> list[str]:
+def _folding(words: Sequence[str]) -> Callable[[str], str]:
     """Yes, yes and "yes." are one word, as are Y and y beside N. But in Aa and AA the case is the meaning."""
-    plain = [unicodedata.normalize("NFKC", word).translate(PLAIN_PUNCTUATION) for word in spellings]
-    plain = [word.removesuffix(".") or word for word in plain]
-    two_letters = len({word.casefold() for word in plain}) == 2 and all(len(word) == 1 for word in plain)
-    return [word.casefold() if two_letters or len(word) > 2 or word.casefold() == "no" else word for word in plain]
+
+    def plain(word: str) -> str:
+        word = unicodedata.normalize("NFKC", word).translate(PLAIN_PUNCTUATION)
+        return word.removesuffix(".") or word
+
+    def fold(word: str) -> str:
+        word = plain(word)
+        return word.casefold() if two_letters or len(word) > 2 or word.casefold() == "no" else word
+
+    two_letters = all(len(plain(word)) == 1 for word in words) and len({plain(word).casefold() for word in words}) == 2
+    return fold

@@ -3,16 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, repeat
+from itertools import chain, islice, pairwise, repeat
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from svmbench.data.limits import require_table_size
+from svmbench.data.dataset import Schema
+from svmbench.data.limits import MAX_MAGNITUDE, chunk_rows, require_table_size
 from svmbench.data.spec import DatasetSpec
-from svmbench.data.tables.cells import ANY_NUMBER, as_text, is_numeric, missing_marks, single_spaced
+from svmbench.data.tables.cells import ANY_NUMBER, Notation, as_text, is_numeric, single_spaced
 from svmbench.errors import InputError, unknown
 from svmbench.text import counted, listed, quoted
 
@@ -22,8 +24,10 @@ class RawTable:
     header: tuple[str, ...] | None
     columns: tuple[pa.ChunkedArray, ...]
     row_numbers: np.ndarray  # as in the file, from 1
-    declared_categories: frozenset[int] = frozenset()  # positions of columns that the file calls categorical
+    declared_text: frozenset[int] = frozenset()  # positions of columns that the file calls text or categories
     saved_index: frozenset[int] = frozenset()  # and of those that it calls an index
+    declared_labels: tuple[str, ...] = ()
+    declared_features: tuple[str, ...] = ()
     decimal: str | None = None  # the mark with which the reader has already made numbers
     semicolons: bool = False  # between the cells
     notes: tuple[str, ...] = ()
@@ -32,6 +36,10 @@ class RawTable:
     @property
     def names(self) -> list[str]:
         return column_names(self.header, len(self.columns))
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name, column in zip(self.names, self.columns, strict=True) if not is_numeric(column)]
 
     @property
     def train_rows(self) -> int:
@@ -51,12 +59,10 @@ class RawTable:
     def with_test_rows(self, test: "RawTable") -> "RawTable":
         """Both tables in one, with the test file's columns matched by name, or else by position."""
         if self.header is not None and test.header is not None:
-            positions = {name_key(name): position for position, name in enumerate(test.names)}
-            exact = {name: position for position, name in enumerate(test.names)}
-            absent = [name for name in self.names if name_key(name) not in positions]
-            if absent:
+            positions = match_columns(test.names, self.names)
+            if absent := [name for name in self.names if name not in positions]:
                 raise InputError(f"The test file lacks the column {listed(absent)}.")
-            partners = [test.columns[exact.get(name, positions[name_key(name)])] for name in self.names]
+            partners = [test.columns[positions[name]] for name in self.names]
         elif len(test.columns) == len(self.columns):
             partners = list(test.columns)
         else:
@@ -87,6 +93,14 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
 def name_key(name: str) -> str:
     """What is left of a column's name without letter case, spaces, underscores and a comment sign."""
     return re.sub(r"^#|[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def match_columns(names: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
+    """Where each wanted column stands, if it is there. One named exactly so is nobody else's."""
+    exact, taken = {name: position for position, name in enumerate(names)}, set(wanted)
+    alike = {name_key(name): position for name, position in exact.items() if name not in taken}
+    found = {name: exact.get(name, alike.get(name_key(name))) for name in wanted}
+    return {name: position for name, position in found.items() if position is not None}
 
 
 def find_column(names: list[str], wanted: str) -> int:
@@ -120,6 +134,7 @@ def _concatenate(first: pa.ChunkedArray, second: pa.ChunkedArray, decimal: str) 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 50
 JUDGED_CELLS = 25
+LONG_COUNT = 6  # a row of data hardly counts this far by chance
 NUMBER = re.compile(ANY_NUMBER.replace("[-+]", "[-+−]"))
 
 Row = Sequence[str]
@@ -144,7 +159,7 @@ def find_layout(sample: Sequence[Row], spec: DatasetSpec) -> Layout:
     width = _usual_width(list(rows.values()))
     require_table_size(1, width)
     rows = {index: _uncommented(row, width) for index, row in rows.items()}
-    body = _Body([row for row in rows.values() if len(row) == width], missing_marks(spec))
+    body = _Body([row for row in rows.values() if len(row) == width], Notation.of(spec.missing).missing)
     candidates = list(rows)[: MAX_TITLE_ROWS if spec.skip_rows is None else 1]
     first_data = next((index for index in candidates if body.resembles(rows[index])), None)
     above = [index for index in candidates if first_data is None or index < first_data]
@@ -156,10 +171,77 @@ def find_layout(sample: Sequence[Row], spec: DatasetSpec) -> Layout:
     start = next((index for index in candidates if index < start and body.is_damaged(rows[index])), start)
     titles = [rows[index] for index in candidates if index < start]
     notes = [f"Skipped {counted(len(titles), 'row')} above the table, from {_start_of(titles[0])}."] if titles else []
-    if (start in headings) if spec.header is None else spec.header:
-        return Layout(width, body.fitted(rows[start]), start + 1, body.numeric, body.repeats, tuple(notes))
+    if (start in headings or spec.header_rows) if spec.header is None else spec.header:
+        if spec.header_rows is None and body.is_all_odd(rows.get(start + 1, ())):
+            below = next((index for index in rows if index > start and body.resembles(rows[index])), start + 2)
+            raise InputError(
+                f"Row {start + 2}, from {_start_of(rows[start + 1])}, is unlike the data below it. If the header goes "
+                f"on with units or types, set `header_rows: {below - start}`. If the column names are in this row, "
+                f"set `skip_rows: {start + 1}`. If it is data, set `header_rows: 1`."
+            )
+        first_row = start + (spec.header_rows or 1)
+        return Layout(width, body.fitted(rows[start]), first_row, body.numeric, body.repeats, tuple(notes))
+    if spec.header is None and body.may_be_names(rows[start]):
+        raise InputError(
+            f"Row {start + 1}, from {_start_of(rows[start])}, is unlike the rows below it, and could hold column "
+            "names or data. Set `header` to true or false."
+        )
     notes.append("There is no header, so columns are known by position.")
     return Layout(width, None, start, body.numeric, body.repeats, tuple(notes))
+
+
+def new_row_tables(rows: Iterable[Sequence[Any]], spec: DatasetSpec, schema: Schema) -> Iterator[RawTable]:
+    """The rows of a page or sheet in chunks. They may be too few to judge by, so the training data shows the header."""
+    numbered = islice(enumerate(rows, start=1), spec.skip_rows, None)
+    filled = ((number, row) for number, row in numbered if len(row) > 1 or (row and not str(row[0]).isspace()))
+    top = list(islice(filled, MAX_TITLE_ROWS))
+    if not top:
+        raise InputError("It has no rows.")
+    texts = [[str(cell).strip() for cell in row] for _, row in top]
+    header, start, width = None, 0, len(texts[0])
+    if schema.has_header and schema.columns and spec.header is not False:
+        start = max(range(len(top)), key=lambda index: len(known_columns(texts[index], schema)))
+    if _starts_with_names(texts[0], schema) if spec.header is None else spec.header:
+        below = len(texts[start + 1]) if start + 1 < len(top) else len(texts[start])
+        header = _uncommented(texts[start], below)
+        if below == len(header) + 1 and schema.columns[:1] == ("unnamed 1",) and texts[start + 1][-1]:
+            header = ["", *header]  # R leaves out the name of the row names
+        start, width = start + (spec.header_rows or 1), len(header)
+    require_table_size(1, width)
+    body, first = chain(top[start:], filled), True
+    while (chunk := list(islice(body, chunk_rows(width)))) or first:
+        for number, row in chunk:
+            if len(row) < width or (len(row) > width and any(str(cell).strip() for cell in row[width:])):
+                raise InputError(
+                    f"Row {number} has {counted(len(row), 'cell')}, but the table has {counted(width, 'column')}. "
+                    "Correct or remove the row, or set `skip_rows`, `quote` or `delimiter`."
+                )
+        columns = list(zip(*(row for _, row in chunk), strict=False))[:width] or [()] * width
+        numbers, first = np.array([number for number, _ in chunk], dtype=int), False
+        yield RawTable(None if header is None else tuple(header), tuple(map(to_column, columns)), numbers)
+
+
+def known_columns(row: Row, schema: Schema) -> dict[str, int]:
+    return match_columns(
+        column_names(row, len(row)), [name for name in schema.columns if not name.startswith("unnamed ")]
+    )
+
+
+def _starts_with_names(row: Row, schema: Schema) -> bool:
+    if (schema.has_header and schema.columns) or (len(row) > 3 and counts_from_zero(row)):
+        return True
+    values = {*schema.class_codes, *chain(*schema.categories.values()), *Notation.of(schema.missing).missing} - {""}
+    return any(row) and not any(is_number(cell) or cell in values for cell in row)
+
+
+def to_column(cells: Sequence[Any]) -> pa.ChunkedArray:
+    """Cells that a sheet stores as numbers stay numbers, whatever decimal mark the text cells use."""
+    types = set(map(type, cells))
+    if types <= {str}:
+        return pa.chunked_array([pa.array(cells, pa.large_string())])
+    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+        return pa.chunked_array([[None if cell == "" else float(cell) for cell in cells]], pa.float64())
+    return pa.chunked_array([list(map(str, cells))], pa.large_string())
 
 
 class _Body:
@@ -182,22 +264,50 @@ class _Body:
         """Whether more of the row's cells fit their columns than stand out."""
         if len(row) != self.width or self._counts_the_columns(row):
             return False
-        cells = [(position, cell) for position, cell in enumerate(row) if cell not in self.missing]
-        numbers = [cell for position, cell in cells if self.numeric[position] and _is_number(cell)]
-        familiar = [
-            self.counts[position][cell] > 1
-            for position, cell in cells
-            if self.repeats[position] and not self.numeric[position]
-        ]
-        odd = sum(self.numeric[position] for position, _ in cells) - len(numbers) + familiar.count(False)
-        # Years and wavelengths make headers of numbers, which then ascend.
-        fitting = familiar.count(True) + (0 if odd and _ascend(numbers) else len(numbers))
-        return fitting > odd
+        numbers, familiar, odd = self._tally(row)
+        # Years and wavelengths make headers of numbers, which then ascend or descend.
+        names = odd and _in_order(numbers) and (len(numbers) > 2 or self._stand_out(numbers, margin=1))
+        return familiar + (0 if names else len(numbers)) > odd
+
+    def may_be_names(self, row: Row) -> bool:
+        """Whether a row that resembles the data has no word that the others have, or numbers unlike theirs."""
+        if len(row) != self.width:
+            return False
+        numbers, familiar, odd = self._tally(row)
+        features = dict(list(numbers.items())[: max(2, len(numbers) - 1)])  # the last may be the label
+        return not familiar and (odd > 0 or (_in_order(features) and self._stand_out(features, margin=1)))
+
+    def is_all_odd(self, row: Row) -> bool:
+        if len(row) != self.width or any(
+            counts[cell] > 1 for cell, counts in zip(row, self.counts, strict=True) if cell
+        ):
+            return False
+        numbers, _, odd = self._tally(row)
+        return not numbers and odd >= (1 if any(self.numeric) else 2)
+
+    def _tally(self, row: Row) -> tuple[dict[int, str], int, int]:
+        """The numbers in columns of numbers; how many words are usual in their columns; how many cells are odd."""
+        cells = {position: cell for position, cell in enumerate(row) if cell not in self.missing}
+        judged = [position for position in cells if self.numeric[position] or self.repeats[position]]
+        numbers = {at: cells[at] for at in judged if self.numeric[at] and is_number(cells[at])}
+        familiar = sum(self.counts[at][cells[at]] > 1 for at in judged if not self.numeric[at])
+        return numbers, familiar, len(judged) - len(numbers) - familiar
+
+    def _stand_out(self, numbers: Mapping[int, str], margin: float) -> bool:
+        """Whether most are whole above fractions, or lie outside their column's range by `margin` times its width."""
+        found = 0
+        for position, cell in numbers.items():
+            column = self.counts[position] - Counter([cell])
+            value, others = _value(cell), np.array([_value(other) for other in column if is_number(other)])
+            if len(others) > 3 and cell not in column:
+                outside = max(others.min() - value, value - others.max()) > margin * np.ptp(others)
+                found += bool(outside or (cell.isdigit() and np.mean(others % 1 > 0) > 0.7))
+        return 2 * found > len(numbers)
 
     def is_damaged(self, row: Row) -> bool:
         """Whether it is data with the wrong number of cells, which must not be skipped as a title."""
         parts = [part for cell in row for part in cell.split()]
-        numbers, expected = sum(map(_is_number, parts)), sum(self.numeric)
+        numbers, expected = sum(map(is_number, parts)), sum(self.numeric)
         like_data = numbers >= max(2, expected - 1) and len(parts) - numbers <= self.width - expected
         return like_data and len(row) != self.width
 
@@ -210,10 +320,16 @@ class _Body:
         return tuple([*blanks, *header] if self.used[-1] else [*header, *blanks])[: self.width]
 
     def _counts_the_columns(self, row: Row) -> bool:
-        """pandas heads unnamed columns 0, 1, 2, …, after a blank if it saves the index."""
+        """pandas heads unnamed columns 0, 1, 2, …, after a blank if it saves the index, and anew in a joined frame."""
         cells = list(row[1:] if row[0] == "" else row)
-        could_be_chance = self.width <= 3 and self.counts[0][row[0]] > 1
-        return not could_be_chance and cells == [str(number) for number in range(len(cells))]
+        if counts_from_zero(cells):
+            return self.width > 3 or self.counts[0][row[0]] == 1
+        starts = [position for position, cell in enumerate(cells) if cell == "0" or position == 0]
+        runs = [cells[start:end] for start, end in pairwise([*starts, len(cells)])]
+        longest = max(map(len, runs))
+        if longest < 2 or not all(map(counts_from_zero, runs)):
+            return False
+        return longest >= LONG_COUNT or self._stand_out(self._tally(row)[0], margin=0)
 
 
 def _usual_width(rows: list[Row]) -> int:
@@ -238,19 +354,29 @@ def _merit_as_header(rows: Mapping[int, Row], index: int, label: str | None) -> 
     return names_label, _filled(rows[index]), index + 1 in rows
 
 
-def _ascend(numbers: list[str]) -> bool:
+def counts_from_zero(cells: Row) -> bool:
+    return all(cell == str(number) for number, cell in enumerate(cells))
+
+
+def _in_order(numbers: Mapping[int, str]) -> bool:
+    steps = np.diff([_value(cell) for cell in numbers.values()])
+    return len(steps) > 0 and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _value(cell: str) -> float:
+    """Good enough to compare cells before the decimal mark is known."""
     try:
-        return len(numbers) > 1 and all(float(a) < float(b) for a, b in pairwise(numbers))
+        return max(-MAX_MAGNITUDE, min(float(cell.replace(",", ".")), MAX_MAGNITUDE))
     except ValueError:
-        return False
+        return np.nan
 
 
 def _mostly_numbers(cells: list[str]) -> bool:
     some = cells[:: len(cells) // JUDGED_CELLS + 1]
-    return 2 * sum(map(_is_number, some)) > len(some)
+    return 2 * sum(map(is_number, some)) > len(some)
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return NUMBER.match(cell) is not None
 
 
