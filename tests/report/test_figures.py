@@ -19,7 +19,7 @@ from svmbench.report.figures.drawing import contents
 from svmbench.report.formatting import file_name
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
-from tests.report.folders import HOSTILE, experiment, regression_run, run, timed, write_results
+from tests.report.folders import HOSTILE, experiment, regression_run, run, timed, varied, write_results
 
 PROBLEM = {"dataset": "d", "kernel": "linear", "loss": "hinge", "split": 0}
 
@@ -249,9 +249,11 @@ def test_many_datasets_are_spread_over_figures_that_fit_a_page(tmp_path):
 
 
 @pytest.mark.parametrize("paper", [None, {"column_width": 3.25}])
-def test_every_label_lies_within_its_own_panel_so_that_the_page_can_crop_it(paper, tmp_path):
+@pytest.mark.parametrize("is_varied", [False, True])
+def test_every_label_lies_within_its_own_panel_so_that_the_page_can_crop_it(paper, is_varied, tmp_path):
     solvers = ["augmented-lagrangian", "interior-point-primal", "smo"]
-    study = Study.open(experiment(tmp_path, ["breast_cancer_wisconsin"], solvers), ReportSettings(paper=paper))
+    folder = varied(tmp_path, solvers) if is_varied else experiment(tmp_path, ["breast_cancer_wisconsin"], solvers)
+    study = Study.open(folder, ReportSettings(paper=paper))
     canvas = Canvas(study)
     with matplotlib.rc_context(canvas.style()):
         for chart in [chart for item in contents(study, Rankings.of(study)) for chart in item.draw(canvas)]:

@@ -159,5 +159,6 @@ def draw_flags(panel: Axes, rows: pd.DataFrame, x: ArrayLike, y: ArrayLike) -> L
 def _sign(character: str, side: int) -> Path:
     """A marker in the shape of a character, set off to one side of its point."""
     glyph = TextPath((0, 0), character, size=10, prop=FontProperties(family="DejaVu Sans"))
-    box = glyph.get_extents()
-    return Path((glyph.vertices - box.get_points().mean(axis=0)) / max(box.size) + (1.15 * side, 0), glyph.codes)
+    box, drawn = glyph.get_extents(), np.not_equal(glyph.codes, Path.CLOSEPOLY)[:, None]
+    centred = (glyph.vertices - box.get_points().mean(axis=0)) / max(box.size)
+    return Path(centred * drawn + (1.15 * side, 0), glyph.codes)

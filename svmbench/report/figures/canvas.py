@@ -53,7 +53,10 @@ BUILT_IN_SYMBOLS = {
     "thundersvm": ("#BBAA44", "o"),
 }
 # Brighter, so that a plugin stands out from its opponents.
-OTHER_COLOURS = ("#E6194B", "#7B2FF7", "#00B8D4", "#8B4513", "#7CB518", "#F032E6", "#1F3BFF", "#455A64")
+OTHER_COLOURS = (
+    *("#E6194B", "#7B2FF7", "#00B8D4", "#8B4513", "#7CB518", "#F032E6", "#1F3BFF"),
+    *("#455A64", "#FF7F6E", "#005F56", "#B39DDB", "#9E0142", "#C9B400"),
+)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "d")
 # Dark, so that a kernel or a loss is not taken for a solver.
 SERIES_COLOURS = ("#22262b", "#b2182b", "#3f7fa6", "#8c6d1f", "#6a3d9a", "#4d7c4a", "#8a9099")
@@ -184,6 +187,11 @@ class Canvas:
         """Names for an axis, which leave most of a narrow column to the plot."""
         return short_names(names, int(min(27, 0.7 * (self.column_width or math.inf))))
 
+    def tallest_plot(self, count: int) -> float:
+        """If this many panels are to fit on a page, with their legend and caption."""
+        columns = 3 if self.column_width is None else max(1, min(3, self.column_width // 24))
+        return (PAGE_HEIGHT - 10) / math.ceil(count / columns) - ABOVE - BELOW
+
     def name_at(self, name: str, target: float) -> str:
         """The name of a figure that is drawn for each target. The tightest has the plain one."""
         return name if target == self.study.targets[-1] else f"{name}-{target_name(target)}"
@@ -272,12 +280,13 @@ class Canvas:
 
         if self.column_width is None:
             return evened(3), chart.width, chart.height
-        is_square = chart.width == chart.height
-        # Narrower plots are taken only if the figure would not fit on a page otherwise.
+        # Rows of names keep their height, and squares their shape. Narrower plots are
+        # taken only if the figure would not fit on a page otherwise.
         for narrowest in (12, 8):
             columns = evened(self.column_width / (margins + narrowest))
             width = max(self.column_width / columns - margins, 1)
-            height = width if is_square else chart.height
+            height = chart.height if chart.axes[0].yaxis_inverted() else min(chart.height, max(8, 0.5 * width))
+            height = width if chart.width == chart.height else height
             if math.ceil(total / columns) * (ABOVE + height + BELOW) <= PAGE_HEIGHT:
                 break
         return columns, width, height

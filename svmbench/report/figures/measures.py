@@ -16,7 +16,6 @@ from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, 
 from svmbench.report.formatting import scientific
 
 STATISTICS = ("mean", "min", "max")
-TALLEST_PLOT = 48  # ems, which leaves room on a page for the legend and the caption
 DATASETS_PER_SCATTER = 7
 HOLLOW: Style = {"markerfacecolor": "white"}
 MISSED = {"hollow: missed the target": {"color": FAINT, "marker": "o"} | HOLLOW}
@@ -75,7 +74,8 @@ def by_solver(canvas: Canvas, measure: Measure, target: float) -> Iterator[Chart
         return
     symbols = canvas.symbols_of(spread["solver"])
     name = canvas.name_at(measure.name if is_cost else f"{measure.name}-by-solver", target)
-    for ending, part, rows in _in_parts(spread, int(TALLEST_PLOT / _row_height(symbols))):
+    most = canvas.tallest_plot(spread["setting"].nunique()) / _row_height(symbols)
+    for ending, part, rows in _in_parts(spread, max(3, int(most))):
         groups = {key: own for key in study.panel_order if len(own := rows[rows["setting"] == key])}
         axes, legend = panels(list(groups), measure.label), samples(symbols, linestyle="")
         for panel, own in zip(axes, groups.values(), strict=True):
@@ -105,7 +105,7 @@ def by_kernel(canvas: Canvas, measure: Measure) -> Iterator[Chart]:
     if models.empty:
         return
     styles = _kernel_styles(canvas, models)
-    for ending, part, rows in _in_parts(models, int(TALLEST_PLOT / _row_height(styles))):
+    for ending, part, rows in _in_parts(models, max(3, int(canvas.tallest_plot(1) / _row_height(styles)))):
         axes = panels([measure.title.lower()], measure.label)
         legend = _draw_rows(canvas, axes[0], rows, measure, "setting", styles, _extent(measure, models))
         yield Chart(
@@ -162,7 +162,7 @@ def _how_drawn(measure: Measure, rows: pd.DataFrame) -> str:
 def _in_parts(frame: pd.DataFrame, most: int) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """The rows in even parts of at most `most` datasets, each with an ending for its name and title."""
     datasets = np.array(frame["dataset"].unique().tolist(), dtype=object)
-    count = math.ceil(len(datasets) / max(most, 1))
+    count = math.ceil(len(datasets) / most)
     for index, names in enumerate(np.array_split(datasets, count), start=1):
         endings = (f"-{index}", f", part {index} of {count}") if count > 1 else ("", "")
         yield *endings, frame[frame["dataset"].isin(names)]

@@ -118,7 +118,7 @@ def _draw_standings(canvas: Canvas, axes: list[Axes], rows: Sequence[Sequence[Ro
         name_axis(panel, canvas.short([label if standing else "" for label, standing in own]))
         panel.axvline(1, color=FAINT, linewidth=0.8, zorder=1)
         beside: Style = {"transform": panel.get_yaxis_transform(), "va": "center", "size": SMALL * canvas.font_size}
-        panel.text(1.03, -0.9, notes[0], color=FAINT, **beside)
+        panel.text(1.03, len(own) - 0.05, notes[0], color=FAINT, **beside)
         for row, (label, standing) in enumerate(own):
             if standing is None:
                 panel.text(0.02, row, canvas.short([label])[0], backgroundcolor="white", **beside)
