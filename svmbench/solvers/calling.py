@@ -66,10 +66,14 @@ class Call:
             return None
         if isinstance(answer, StackedSolutions):
             counters = {str(name): np.array(values, float) for name, values in answer.counters.items()}
-            return StackedSolutions(self._task.codes, np.array(answer.alpha, float), counters, str(answer.cap))
+            apart = {int(place): self._plain(solution, int(place)) for place, solution in answer.apart.items()}
+            return StackedSolutions(self._task.codes, np.array(answer.alpha, float), counters, str(answer.cap), apart)
         if not isinstance(answer, Sequence) or len(answer) != count:
             raise InvalidSolution(f"whole_task must return a list of {count} solutions, one for each of task.pairs.")
-        return [_copied(each) or checked(each, self._task.pair(place).problem) for place, each in enumerate(answer)]
+        return [self._plain(solution, place) for place, solution in enumerate(answer)]
+
+    def _plain(self, solution: Solution, place: int) -> Solution:
+        return _copied(solution) or checked(solution, self._task.pair(place).problem)
 
 
 def propose(solver: Solver, problem: Problem, options: Options) -> Solution:

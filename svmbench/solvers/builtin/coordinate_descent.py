@@ -27,6 +27,7 @@ from svmbench.solvers.shared.stopping import (
     dual_value,
     estimated_gap,
     feasible,
+    primal_value,
     stretch_for,
     stretched,
 )
@@ -121,6 +122,9 @@ def descend(problem: Problem, options: Options, most_passes: float = math.inf) -
         solution = Solution(alpha, best_w, counters={"iterations": math.ceil(passes)})
         options.trace(solution)
         is_met = gap <= 0.95 * options.tol
+        if is_met and len(w) > X.size:  # w would be larger than the data, so it is left out if α is enough
+            alone = primal_value(problem, X @ w_of_alpha, float(w_of_alpha @ w_of_alpha))
+            solution = replace(solution, w=None) if estimated_gap(alone, dual) <= 0.95 * options.tol else solution
         if is_met or passes >= most_passes or deadline.passed or not math.isfinite(primal):
             return solution, is_met
         if patience.is_over(passes, gap, dual):

@@ -5,7 +5,8 @@
     highs      an active-set method, or the interior-point method HiPO
     scs        ADMM on the homogeneous embedding of a conic program
 
-Each takes the sparse primal for the linear kernel, and else the dual. The tolerance is the only setting that varies.
+Each takes the sparse primal for the linear kernel, and else the dual. With more features than rows, PIQP's dense
+factor and HiGHS's active set do several times better on the dual. Each default was the fastest on public data sets.
 """
 
 import math
@@ -64,10 +65,10 @@ def _qp_peer(name: str, libraries: list[str], citation: str, **choices: list[str
 
 @_qp_peer("piqp", ["piqp"], _PIQP_CITATION)
 def piqp(problem: Problem, options: Options) -> Solution:
-    """PIQP's proximal interior-point method: sparse on the primal QP for the linear kernel, else dense on the dual."""
+    """PIQP's proximal interior-point method: sparse on the primal QP of a tall linear problem, else dense."""
     import piqp
 
-    program, options = _pose(problem, options, is_dense=True)
+    program, options = _pose(problem, options, is_dual_if_wide=True, is_dense=True)
     solver = piqp.DenseSolver() if program.is_dual else piqp.SparseSolver()
     settings = solver.settings
     settings.eps_abs = settings.eps_rel = settings.eps_duality_gap_abs = settings.eps_duality_gap_rel = options.tol
@@ -82,7 +83,7 @@ def piqp(problem: Problem, options: Options) -> Solution:
     return program.solution(found.x, found.z_l, found.info.iter, status.name, cap=settings.max_iter)
 
 
-@_qp_peer("clarabel", ["clarabel"], _CLARABEL_CITATION, factorisation=["auto", "qdldl", "faer"])
+@_qp_peer("clarabel", ["clarabel"], _CLARABEL_CITATION)
 def clarabel(problem: Problem, options: Options) -> Solution:
     """Clarabel's interior-point method: on the sparse primal QP for the linear kernel, and else on the dual."""
     import clarabel
@@ -93,7 +94,6 @@ def clarabel(problem: Problem, options: Options) -> Solution:
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = options.tol
     settings.tol_infeas_abs = settings.tol_infeas_rel = settings.reduced_tol_infeas_rel = _NEVER
     settings.verbose, settings.time_limit, settings.max_threads = False, options.time_limit, options.threads
-    settings.direct_solve_method = options.params["factorisation"]
     cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(len(h) - equalities)]
     found = clarabel.DefaultSolver(program.P, program.q, G, h, cones, settings).solve()
     return program.solution(found.x, found.z, found.iterations, str(found.status), cap=settings.max_iter)
@@ -101,15 +101,15 @@ def clarabel(problem: Problem, options: Options) -> Solution:
 
 @_qp_peer("highs", ["highspy"], _HIGHS_CITATION, method=["auto", "qpasm", "hipo"])
 def highs(problem: Problem, options: Options) -> Solution:
-    """HiGHS."""
+    """HiGHS: its interior-point method on the primal QP of a tall linear problem, else its active set on the dual."""
     import highspy
 
-    program, options = _pose(problem, options)
+    program, options = _pose(problem, options, is_dual_if_wide=True)
     model, (rows, columns) = highspy.Highs(), program.A.shape
     highspy.Highs.resetGlobalScheduler(True)  # it keeps the number of threads of its first run
     settings = {
         "output_flag": False,
-        "solver": options.params["method"],
+        "solver": _chosen(options.params["method"], "qpasm" if program.is_dual else "hipo"),
         "threads": options.threads,
         "time_limit": options.time_limit,
         "ipm_optimality_tolerance": max(options.tol, 1e-12),  # the least that it takes
@@ -138,12 +138,13 @@ def scs(problem: Problem, options: Options) -> Solution:
 
     program, options = _pose(problem, options)
     G, h, equalities = program.conic_form()
+    for_dual = "auto" if problem.is_regression else "cpu_dense"  # regression's program is mostly sparse
     is_endless = math.isinf(options.time_limit)
     cap = 100_000 if is_endless else _NO_CAP  # its own default, as it never ends on a tolerance that it can't meet
     found = scs.solve(
         {"P": program.P, "c": program.q, "A": G, "b": h},
         {"z": equalities, "l": len(h) - equalities},
-        linear_solver=options.params["factorisation"],
+        linear_solver=_chosen(options.params["factorisation"], for_dual if program.is_dual else "qdldl"),
         eps_abs=options.tol,
         eps_rel=options.tol,
         eps_infeas=_NEVER,
@@ -156,11 +157,21 @@ def scs(problem: Problem, options: Options) -> Solution:
     return program.solution(found["x"], found["y"], found["info"]["iter"], found["info"]["status"], cap)
 
 
-def _pose(problem: Problem, options: Options, is_dense: bool = False) -> tuple["Program", Options]:
+def _chosen(given: str, best: str) -> str:
+    return best if given == "auto" else given
+
+
+def _pose(
+    problem: Problem, options: Options, is_dual_if_wide: bool = False, is_dense: bool = False
+) -> tuple["Program", Options]:
     """The program, and the options with the time that is left once it is built."""
     from svmbench.solvers.shared.programs import program_for
     from svmbench.solvers.shared.stopping import Deadline
 
     deadline = Deadline(options.time_limit)
+    if is_dual_if_wide and problem.X.shape[1] > problem.n:
+        options = replace(
+            options, params={**options.params, "formulation": _chosen(options.params["formulation"], "dual")}
+        )
     program = program_for(problem, options, is_dense=is_dense)
     return program, replace(options, time_limit=deadline.left + 1e-6)
