@@ -30,6 +30,8 @@ def open_page(browser, tmp_path):
         page.on(event, lambda detail: events.append(getattr(detail, "url", detail)))
     page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
 
+    page.set_default_timeout(15_000)
+
     def opened(report):
         page.goto(shutil.copyfile(report / "index.html", path).as_uri(), timeout=120_000)
         return page
