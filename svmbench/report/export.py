@@ -6,6 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -142,10 +143,11 @@ _DIGIT_POINTS = {8: 4.26, 7: 3.99}
 _PADDING = 1.6  # between columns, in digits
 _PAGE_LINES = 36  # leaves room for the caption in a text block 7.5 inches high
 # In digits. Longer cells are wrapped.
-_WIDEST = {"label": 20, "number": 22, "prose": 34}
+_WIDEST = {"label": 20, "number": 22, "prose": 30}
 _CHARACTER_WIDTHS = {
-    **dict.fromkeys("il.,:;!'|[] fjtr()-", 0.8),
-    **dict.fromkeys("0123456789acegosz_/*–†‡", 1.0),
+    **dict.fromkeys("il.,:;!'[] fj-", 0.68),
+    **dict.fromkeys("rst()_I", 0.8),
+    **dict.fromkeys("0123456789acegoz/*–†‡", 1.0),
     **dict.fromkeys("bdhknpquvxy", 1.12),
     **dict.fromkeys("MW…", 2.7),
 }
@@ -185,10 +187,16 @@ _PORTABLE = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěŁłŃ�
 def latex_text(text: str, width: float = math.inf) -> str:
     """A word that is wider than `width` digits may be broken anywhere."""
     words = (
-        (r"\allowbreak{}" if _width(word) > width else "").join(map(_latex_character, word)) for word in text.split()
+        (r"\allowbreak{}" if max(map(_width, _pieces(word))) > width else "").join(map(_latex_character, word))
+        for word in text.split()
     )
     # TeX would join two hyphens into a dash.
     return " ".join(words).replace("--", "-{}-")
+
+
+def _pieces(text: str) -> list[str]:
+    """Between which TeX can break a line."""
+    return re.split(r" |(?<=-)(?!-)", text)
 
 
 def _latex_character(character: str) -> str:
@@ -201,6 +209,7 @@ def _latex_character(character: str) -> str:
     return rf"\ifdefined\Umathcode{{{unicode}}}\else{{U+{ord(character):04X}}}\fi{{}}"
 
 
+@lru_cache(maxsize=4096, typed=True)
 def _width(text: str) -> float:
     """No less than the text takes, in digits."""
     width = sum(
@@ -239,10 +248,8 @@ def latex_table(table: Table, inches: float) -> str:
 
 def _column_width(table: Table, column: int) -> float:
     """A heading is wrapped at spaces and hyphens rather than widen its column."""
-    cells = {*(row[column] for row in table.rows if not isinstance(row[column], Best))}
-    bold = (row[column] for row in table.rows if isinstance(row[column], Best))
-    words = re.split(r" |(?<=-)", table.header[column])
-    return min(max(map(_width, [*cells, *bold, *words])), _WIDEST[table.kinds[column]])
+    cells = [*(row[column] for row in table.rows), *_pieces(table.header[column])]
+    return min(max(map(_width, cells)), _WIDEST[table.kinds[column]])
 
 
 def _column_parts(table: Table, widths: list[float], room: float) -> list[list[int]]:

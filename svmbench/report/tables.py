@@ -78,7 +78,7 @@ class Tables:
             yield from (sweep_table(study, entry, kept(some)) for entry, some in rankings.by_sweep.items())
             yield from (summary_table(study, task, targets) for task in study.losses_of)
 
-        whole, choices = list(covering(study.targets)), findings.choices(study)
+        whole, choices = list(map(_target_in_caption, covering(study.targets))), findings.choices(study)
         at = {target: list(measure_tables(study, target)) for target in study.targets}
         overall = [
             *whole,
@@ -94,7 +94,7 @@ class Tables:
         by_target = {
             target: {
                 table.name: replace(table, name=f"{table.name}-{target_name(target)}")
-                for table in [*covering([target]), *at[target]]
+                for table in [*map(_target_in_caption, covering([target])), *at[target]]
                 if table.rows
             }
             for target in study.targets
@@ -107,6 +107,13 @@ class Tables:
     def files(self) -> list[Table]:
         groups = [self.overall, *self.by_target.values()]
         return list({table.name: table for group in groups for table in group.values()}.values())
+
+
+def _target_in_caption(table: Table) -> Table:
+    """In place of a column that would only repeat it."""
+    if table.header[0] != "Target" or len({row[0] for row in table.rows}) != 1:
+        return table
+    return replace(table.without([0]), description=f"{table.description} The target is {table.rows[0][0]}.")
 
 
 def _size_words(is_large: bool) -> str:

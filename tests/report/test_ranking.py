@@ -179,8 +179,8 @@ def test_a_solver_of_one_kernel_is_ranked_on_that_kernel(tmp_path):
     runs = timed({"picky": [1], "all": [2]}) + timed({"picky": ["unsupported"], "all": [2]}, kernel="rbf")
     study = Study.open(write_results(tmp_path, runs))
     assert Tables.of(study, Rankings.of(study)).overall["ranking-by-kernel"].rows == [
-        ("gap 1e-4", "linear", "1.0× (1 of 1)", "2.0× (1 of 1)"),
-        ("gap 1e-4", "rbf", "–", "1.0× (1 of 1)"),
+        ("linear", "1.0× (1 of 1)", "2.0× (1 of 1)"),
+        ("rbf", "–", "1.0× (1 of 1)"),
     ]
 
 
