@@ -16,8 +16,6 @@ from svmbench.report.study import Study
 from svmbench.selection.scores import compare_kernels
 from svmbench.text import counted
 
-SLACK_PENALTY = "C is the slack penalty, and gamma the kernel's parameter."
-ONE_SPLIT = "All values are from one split, so no spread is shown."
 # A call from Python costs a few tenths of a millisecond before any algorithm starts.
 SHORT_SECONDS = 2e-3
 

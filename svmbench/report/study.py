@@ -53,16 +53,6 @@ class Study:
     def id(self) -> str:
         return self.manifest.experiment_id
 
-    @property
-    def score(self) -> str:
-        """What cross-validation maximised, in words."""
-        return self.manifest.config["selection"]["score"].replace("roc_auc", "ROC AUC").replace("_", " ")
-
-    def score_name(self, dataset: str) -> str:
-        """What cross-validation maximised on this dataset, in words."""
-        measures = self.cv.loc[self.cv["dataset"] == dataset, "measure"].unique()
-        return " or ".join(map(measure_words, measures))
-
     @cached_property
     def summaries(self) -> dict[str, DatasetSummary]:
         return {name: DatasetSummary.from_json(self.manifest.datasets[name].summary) for name in self.datasets}
@@ -168,10 +158,6 @@ class Study:
         taken = self.runs[self.runs["status"] != "unsupported"]
         return self.in_order(_over_splits(taken, [*SETTING, "solver", "target_gap"]))
 
-    def at(self, target: float, *measures: str) -> pd.DataFrame:
-        """The rows of `spread` at one target, without the columns of any other measure."""
-        return with_measures(self.spread[self.spread["target_gap"] == target], *measures)
-
     @cached_property
     def best_runs(self) -> pd.DataFrame:
         """For each problem the run with the lowest objective, and in it the highest lower bound of any run."""
@@ -204,16 +190,8 @@ class Study:
         return not (widths[measure] > np.maximum(AGREEMENT[measure], one_row) * (1 + 1e-9)).any()
 
     @cached_property
-    def tightest(self) -> pd.DataFrame:
-        return self.spread[self.spread["target_gap"] == self.targets[-1]]
-
-    @cached_property
     def panel_order(self) -> list[str]:
         return self.runs["setting"].unique().tolist()
-
-    def tightest_of(self, *measures: str) -> pd.DataFrame:
-        """The columns of `tightest` that name a row or describe one of these measures."""
-        return self.at(self.targets[-1], *measures)
 
     def in_order(self, frame: pd.DataFrame) -> pd.DataFrame:
         """By dataset, setting and solver as the config lists them, and otherwise as they were."""

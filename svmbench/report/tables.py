@@ -12,7 +12,6 @@ from svmbench.experiment.records import PROBLEM
 from svmbench.experiment.records.rows import PARAMETERS
 from svmbench.report import findings
 from svmbench.report.export import Best, Row, Table
-from svmbench.report.findings import ONE_SPLIT, SLACK_PENALTY
 from svmbench.report.formatting import (
     CAUSE_WORDS,
     MISSED,
@@ -349,7 +348,11 @@ def _notes(study: Study, task: str, rows: pd.DataFrame, *others: str) -> str:
 
 
 def _spread_note(study: Study) -> str:
-    return "Values are the mean ± standard deviation over the splits." if study.several_splits else ONE_SPLIT
+    return (
+        "Values are the mean ± standard deviation over the splits."
+        if study.several_splits
+        else "Values are from one split."
+    )
 
 
 def _time_note(rows: pd.DataFrame, cells: Sequence[str]) -> str:
@@ -619,7 +622,7 @@ def parameter_table(study: Study) -> Table:
         name="parameters",
         description="The parameters that every solver was given"
         + (", with the cross-validated score that chose them." if scored else ".")
-        + f" {SLACK_PENALTY if problems['gamma'].notna().any() else 'C is the slack penalty.'}",
+        + " C is the slack penalty.",
         header=("Dataset", "Kernel", "Split", *PARAMETERS, "Cross-validated score", "On the grid's edge"),
         rows=[
             (
