@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from svmbench.estimators import SVMClassifierCV as SVMClassifierCV
     from svmbench.estimators import SVMRegressor as SVMRegressor
     from svmbench.estimators import SVMRegressorCV as SVMRegressorCV
+    from svmbench.models import load_model as load_model
     from svmbench.plotting import plot_boundary as plot_boundary
     from svmbench.solvers.discovery import load_plugins as load_plugins
     from svmbench.solvers.driver import Result as Result
@@ -36,6 +37,7 @@ _HOMES = {
     "SVMRegressorCV": "estimators",
     "Solution": "core.problem",
     "certify": "core.certificate",
+    "load_model": "models",
     "load_plugins": "solvers.discovery",
     "plot_boundary": "plotting",
     "register": "solvers.registry",

@@ -142,7 +142,7 @@ class SVMClassifierCV(CrossValidated, Classifier):
         more than guess the largest class; then it is balanced accuracy, with balanced class weights if they help
     rule : "best"; or, within one standard error of it, "one-se" for the simplest model and "log-loss" for the one
         with the best probabilities
-    copies : "together" keeps copies of a row in one fold, if `cv` is a number; "apart" doesn't
+    group_copies : keep copies of a row in one fold if `cv` is a number, unless the data has few possible rows
     transformer : a scikit-learn transformer or pipeline, fitted inside each fold and then on all rows
     cv_gap : the gap of the fits within the folds; `gap` is that of the last fit
     The others are as in `SVMClassifier`; `random_state` also seeds the folds.
@@ -171,7 +171,7 @@ class SVMClassifierCV(CrossValidated, Classifier):
         loss: str = "hinge",
         scoring: str = "auto",
         rule: str = "best",
-        copies: str = "together",
+        group_copies: bool = True,
         transformer: Any = None,
         solver: str = "auto",
         gap: float = 1e-4,
@@ -231,7 +231,7 @@ class SVMRegressorCV(RegressorMixin, CrossValidated):
         loss: str = "epsilon-insensitive",
         scoring: str = "auto",
         rule: str = "best",
-        copies: str = "together",
+        group_copies: bool = True,
         transformer: Any = None,
         solver: str = "auto",
         gap: float = 1e-4,

@@ -24,6 +24,7 @@ from svmbench.core.losses import LOSSES, REGRESSION_LOSSES
 from svmbench.core.problem import Solution
 from svmbench.core.task import StackedSolutions, Task, balanced_weights
 from svmbench.core.threads import own_threads
+from svmbench.data.splits import copy_groups
 from svmbench.errors import InputError, unknown
 from svmbench.selection.folds import Fold, shuffled_folds, stratified_folds
 from svmbench.selection.grids import Search, default_gammas
@@ -221,7 +222,7 @@ class CrossValidated(SupportVectorMachine):
     cv_gap: float
     scoring: str
     rule: str
-    copies: str
+    group_copies: bool
     transformer: Any
 
     def _validated(self, X: Any, y: ArrayLike, **rules: Any) -> tuple[Matrix, Array]:
@@ -289,14 +290,15 @@ class CrossValidated(SupportVectorMachine):
         return tuple(Kernel.of(self.kernel, gamma, degree, self.coef0) for degree in degrees for gamma in gammas)
 
     def _folds(self, X: Matrix, y: Array, groups: ArrayLike | None) -> list[Fold]:
-        if self.copies not in ("together", "apart"):
-            raise unknown("copies", self.copies, ("together", "apart"))
         if not isinstance(self.cv, Integral):
             from sklearn.model_selection import check_cv
 
             rows = np.arange(len(y))
             splits = check_cv(self.cv, y, classifier=not self._is_regression).split(X, y, groups)
             return [(rows[train], rows[held_out]) for train, held_out in splits]
+        groups = None if groups is None else np.asarray(groups)
+        if self.group_copies and (groups is None or groups.shape == y.shape):  # the folds refuse another shape
+            groups = copy_groups(X, groups)
         if self._is_regression:
             return shuffled_folds(len(y), int(self.cv), self._seed, groups)
         return stratified_folds(y, int(self.cv), self._seed, groups)

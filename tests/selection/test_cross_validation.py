@@ -93,6 +93,13 @@ def test_accuracy_decides_if_a_rare_class_is_noise_or_is_easy(shift):
     assert (search.scoring_, search.balanced_) == ("accuracy", False)
 
 
+def test_copies_of_a_row_stay_in_one_fold():
+    X, y = np.tile(np.random.default_rng(0).normal(size=(100, 5)), (4, 1)), np.arange(400) % 2
+    search = SVMClassifierCV(Cs=[100], gammas=[3])
+    assert search.fit(X, y).best_score_ < 0.65
+    assert search.set_params(group_copies=False).fit(X, y).best_score_ > 0.95
+
+
 def test_a_transformer_is_fitted_inside_each_fold():
     X, y = np.random.default_rng(0).normal(size=(100, 3000)), np.arange(100) % 2
     leaky = SVMClassifierCV("linear", [1]).fit(SelectKBest(k=20).fit_transform(X, y), y)

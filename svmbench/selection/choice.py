@@ -1,1 +1,0 @@
-from svmbench.selection.search import Candidate as Candidate
