@@ -3,46 +3,58 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import numpy as np
 
 from svmbench.audit.findings import Finding, Row, number, place_of, shown
-from svmbench.core.problem import Solution
-from svmbench.core.proposal import InvalidSolution
+from svmbench.core.problem import InvalidSolution, Solution
+from svmbench.core.task import TaskCertificate, certify_task
 from svmbench.errors import InputError
-from svmbench.experiment.assessment import Assessment, Reference, assess
+from svmbench.experiment.assessment import Assessment, Reference, assess, facts_of
 from svmbench.experiment.problems import Instance
 from svmbench.experiment.records.arrays import SolutionReader, solution_key
 
 # Another processor rounds differently. Bounds may move by this much of the objective, or of the gap.
 OF_OBJECTIVE, OF_GAP = 1e-9, 1e-3
 OF_RESIDUALS = 1e-6
+SAMPLED_ROWS, OF_KERNEL_SUMS = 32, 1e-7
 MODEL_COLUMNS = [column.name for column in fields(Assessment)]
 
 
 @dataclass
-class Examiner:
+class Recomputation:
     """For the rows of one problem. They share their reference, and often a solution."""
 
     instance: Instance
     store: SolutionReader
-    _references: dict[str, Reference] = field(default_factory=lambda: {"": Reference()})
+    absent: set[str]  # the columns that the folder's format doesn't have
+    _references: dict[str, tuple[Reference, dict[str, Any]]] = field(default_factory=dict)
     _assessments: dict[tuple[str, str, float], Assessment | None] = field(default_factory=dict)
 
-    def check(self, row: Row) -> Iterator[Finding]:
-        try:
-            faults = list(self._faults(row))
-        except (InputError, InvalidSolution) as error:
-            faults = [str(error)]
-        if faults:
-            yield Finding("wrong", place_of(row), "; ".join(faults))
+    def check(self, rows: list[Row]) -> Iterator[Finding]:
+        for row in rows:
+            try:
+                faults = list(self._faults(row))
+            except (InputError, InvalidSolution) as error:
+                faults = [str(error)]
+            if faults:
+                yield Finding("wrong", place_of(row), "; ".join(faults))
 
-    def reference(self, row: Row) -> Reference:
-        if (key := row["reference_solution"]) not in self._references:
-            self._references[key] = Reference.of(self.instance.task, self._solutions(key))
+    def _reference(self, key: str) -> tuple[Reference, dict[str, Any]]:
+        if key not in self._references:
+            task = self.instance.task
+            certificate = certify_task(task, self._solutions(key)) if key else None
+            reference = Reference.certified(task, certificate) if certificate else Reference()
+            if certificate and not certificate.infeasible:
+                _require_true_kernel_values(self.instance, certificate)
+            self._references[key] = reference, facts_of(self.instance, certificate)
         return self._references[key]
 
     def _faults(self, row: Row) -> Iterator[str]:
-        reference = self.reference(row)
+        reference, facts = self._reference(row["reference_solution"])
         expected = {
+            **facts,
             "n_train": len(self.instance.train_labels),
             "n_test": len(self.instance.test_labels),
             "n_features": self.instance.X_train.shape[1],
@@ -59,7 +71,7 @@ class Examiner:
             if row["status"] != "infeasible":
                 yield f"status is {row['status']}, but the solution proves the problem infeasible"
         for column, value in expected.items():
-            if not _agree(column, number(row[column]), number(value), row):
+            if column not in self.absent and not _agree(column, number(row[column]), number(value), row):
                 yield f"{column} is {shown(row[column])}, but recomputes as {shown(value)}"
 
     def _assess(self, row: Row, reference: Reference) -> Assessment | None:
@@ -76,6 +88,24 @@ class Examiner:
         return solutions
 
 
+def _require_true_kernel_values(instance: Instance, certificate: TaskCertificate) -> None:
+    """The certificate shares its compiled kernel loops with svmbench's solvers, so a fault in them would go unseen.
+
+    On a sample of rows, f as the certificate found it must be what the kernel's formula gives in plain NumPy.
+    """
+    task, rng = instance.task, np.random.default_rng(0)
+    if not task.whole.kernel.has_formula:
+        return
+    problem, own = task.pairs[0].problem, certificate.pairs[0]
+    if own.coef is None or not (used := np.flatnonzero(own.coef)).size:
+        return
+    rows = rng.choice(problem.n, min(SAMPLED_ROWS, problem.n), replace=False)
+    values = problem.kernel.matrix(problem.X[rows], problem.X[used])
+    differences = np.abs(values @ own.coef[used] + own.intercept - own.decisions[rows])
+    if (differences > OF_KERNEL_SUMS * (1 + np.abs(values) @ np.abs(own.coef[used]) + abs(own.intercept))).any():
+        raise InputError(f"the compiled kernel loops differ from plain NumPy by {differences.max():.2g} in f")
+
+
 def faults_without_solution(row: Row) -> Iterator[str]:
     if row["status"] in ("solved", "inaccurate", "infeasible"):
         yield f"status is {row['status']}, but no solution is stored"
@@ -84,12 +114,16 @@ def faults_without_solution(row: Row) -> Iterator[str]:
 
 
 def _status_faults(row: Row, numbers: Assessment) -> Iterator[str]:
-    """A fit that met its target too late is a `timeout`, so the limits' statuses can't be refuted."""
+    """A model that meets its target is `solved`, unless it came too late or took too much memory."""
     measure = "suboptimality" if numbers.gap is None else "gap"
     reached, target = number(getattr(numbers, measure)), row["target_gap"]
+    is_met = reached < target * (1 - OF_GAP)
     refuted = {
         "solved": not reached <= target * (1 + OF_GAP),
-        "inaccurate": reached < target * (1 - OF_GAP),
+        "inaccurate": is_met,
+        "error": is_met,
+        "timeout": is_met and row["seconds"] < row["time_limit"],
+        "memory": is_met and row["peak_mb"] < row["memory_limit_mb"],
         "infeasible": True,
         "unsupported": True,
     }
@@ -110,6 +144,8 @@ def _agree(column: str, recorded: float, found: float, row: Row) -> bool:
             norms = [2 / margin if margin else math.inf for margin in (recorded, found)]
             close = math.isclose(*norms, rel_tol=OF_RESIDUALS, abs_tol=OF_RESIDUALS * abs(row["primal"]) ** 0.5)
             return close or str(recorded) == str(found)
-        case "complementarity" | "feasibility":
+        case "complementarity" | "feasibility" | "r2":
             return math.isclose(recorded, found, rel_tol=OF_RESIDUALS, abs_tol=OF_RESIDUALS)
+        case "rmse" | "mae" | "train_rmse":
+            return math.isclose(recorded, found, rel_tol=OF_RESIDUALS)
     return math.isclose(recorded, found, rel_tol=1e-12)

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 import pandas as pd
 
+from svmbench.experiment.records import PROBLEM
 from svmbench.text import printable
 
 Row = Mapping[str, Any]
@@ -39,6 +40,10 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Ro
     for row in rows:
         groups[key(row)].append(row)
     return groups
+
+
+def problem_of(row: Row) -> tuple[object, ...]:
+    return tuple(row[column] for column in PROBLEM)
 
 
 def identity(row: Row) -> str:

@@ -12,12 +12,13 @@ from svmbench.config.schema import Config
 from svmbench.data.loading import load_dataset
 from svmbench.data.spec import DatasetSpec, is_url
 from svmbench.errors import InputError
+from svmbench.experiment.design import Design
 from svmbench.experiment.jobs import Choice
 from svmbench.experiment.ownership import ORIGINALS
 from svmbench.experiment.problems import Instance
 from svmbench.experiment.provenance import LOCATIONS
 from svmbench.experiment.records import Results
-from svmbench.experiment.records.rows import KERNEL_PARAMETERS
+from svmbench.experiment.records.rows import PARAMETERS
 from svmbench.experiment.splitting import SplitData
 
 
@@ -55,26 +56,27 @@ class Replay:
             self._data = {dataset: SplitData(load_dataset(spec, self.config.seed), self.config.sampling)}
         return self._data[dataset]
 
+    def design(self, dataset: str) -> Design:
+        if dataset not in self._designs:
+            raise InputError(f"The manifest's config has no dataset called {dataset!r}.")
+        return self._designs[dataset]
+
     def spec(self, dataset: str) -> DatasetSpec:
-        spec = _named(self.config.datasets, "name", dataset)
+        spec = self.design(dataset).dataset.spec
         return spec.model_copy(update={key: self.locate(at) for key in LOCATIONS if (at := getattr(spec, key))})
 
     def instance(self, row: Mapping[str, Any]) -> Instance:
         """The task and the test rows behind a row of runs.csv that has a C."""
-        parameters = {name: row[name] for name in KERNEL_PARAMETERS if not math.isnan(row[name])}
-        dataset = _named(self.config.datasets, "name", row["dataset"])
-        kind = _named(self.config.kernels_for(dataset), "label", row["kernel"]).kind
-        choice = Choice(split=int(row["split"]), loss=row["loss"], C=row["C"], kind=kind, **parameters)
+        parameters = {name: row[name] for name in PARAMETERS if not math.isnan(row[name])}
+        kind = self.design(row["dataset"]).grid(row["kernel"]).kernel.kind
+        choice = Choice(split=int(row["split"]), loss=row["loss"], kind=kind, balanced=row["balanced"], **parameters)
         return Instance.of(self.data(row["dataset"]), choice)
+
+    @cached_property
+    def _designs(self) -> dict[str, Design]:
+        return Design.each(self.config)
 
     @cached_property
     def _originals(self) -> dict[str, str]:
         path = self.results.folder / ORIGINALS
         return json.loads(path.read_bytes()) if path.exists() else {}
-
-
-def _named(entries: Sequence[Any], key: str, name: str) -> Any:
-    for entry in entries:
-        if getattr(entry, key) == name:
-            return entry
-    raise InputError(f"The manifest's config has nothing with the {key} {name!r}.")

@@ -8,9 +8,19 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from svmbench.audit import design
-from svmbench.audit.certificates import Examiner, faults_without_solution
-from svmbench.audit.findings import FIRST_LINE, Finding, Row, grouped, place_of, place_of_all, rows_of, shown
+from svmbench.audit import consistency
+from svmbench.audit.certificates import Recomputation, faults_without_solution
+from svmbench.audit.findings import (
+    FIRST_LINE,
+    Finding,
+    Row,
+    grouped,
+    place_of,
+    place_of_all,
+    problem_of,
+    rows_of,
+    shown,
+)
 from svmbench.audit.replay import Replay
 from svmbench.audit.rerun import solve_again
 from svmbench.core.kernels import kernel_kinds
@@ -28,6 +38,9 @@ from svmbench.experiment.records.checksums import (
     read_cells,
     row_checksum,
 )
+from svmbench.experiment.records.migration import added_columns
+from svmbench.experiment.records.rows import PARAMETERS
+from svmbench.experiment.select import Validation
 from svmbench.files import file_hash
 from svmbench.solvers.discovery import load_plugins
 from svmbench.text import with_progress
@@ -47,7 +60,9 @@ def verify(
 class _Verification:
     def __init__(self, replay: Replay, with_plugins: bool, rerun: bool) -> None:
         self._replay, self._results, self._config = replay, replay.results, replay.config
-        self._choices = design.choices(self._results, self._config)
+        cv = self._results.cv
+        self._cv = grouped(rows_of(cv[cv["solver"] == self._config.selection.shared.solver]), problem_of)
+        self._version = self._results.manifest.format_version
         self._plugins = _plugins_at_hand(replay) if with_plugins or rerun else []
         if with_plugins or rerun:
             load_plugins(self._plugins)
@@ -77,11 +92,22 @@ class _Verification:
             return
         if not changed:
             yield from check_content(self._replay, name, rows)
-        yield from design.check_rows(self._config, name, len(splits), rows)
-        problems = grouped([row for row in rows if 0 <= row["split"] < len(splits)], design.problem_of)
+        design = self._replay.design(name)
+        yield from consistency.check_rows(design, len(splits), rows)
+        expected = {(name, *problem) for problem in design.problems(len(splits))}
+        problems = [own for key, own in grouped(rows, problem_of).items() if key in expected]
         examined = []
-        for key, own in with_progress([*problems.items()], lambda _: f"Verifying {name}"):
-            yield from design.check_parameters(own, self._choices.get(key))
+        for own in with_progress(problems, lambda _: f"Verifying {name}"):
+            yield from consistency.check_limits(design, own, len(splits[own[0]["split"]].train))
+            if self._version > 1:  # format 1 searched for all targets at once, and could give them any order
+                yield from consistency.check_order_of_times(own)
+            grid = design.grid(own[0]["kernel"])
+            if grid.kernel.kind not in kernel_kinds():
+                text = "Its kernel is a plugin's. Read that code, then add --with-plugins to run it."
+                yield Finding("unchecked", place_of_all(own), text)
+                continue
+            validation = Validation(self._replay.data(name), grid, own[0]["split"], own[0]["loss"])
+            yield from consistency.check_choice(validation, own, self._cv.get(problem_of(own[0]), []))
             # A row whose parameters were edited must not have its neighbours judged by them.
             for alike in grouped(own, _parameters).values():
                 try:
@@ -90,19 +116,21 @@ class _Verification:
                 except (ValueError, MemoryError) as error:  # an edited parameter may make no problem at all
                     yield Finding("unchecked", place_of_all(alike), str(error))
         if self._rerun:
-            yield from solve_again(self._replay, self._plugins, examined, self._choices)
+            choices = {key: row for key, own in self._cv.items() for row in own if row["chosen"]}
+            yield from solve_again(self._replay, self._plugins, examined, choices)
 
     def _check_problem(self, rows: list[Row], store: SolutionReader) -> Iterator[Finding]:
         if not any(row["solution"] or row["reference_solution"] for row in rows):
             for row in rows:
                 yield from (Finding("wrong", place_of(row), fault) for fault in faults_without_solution(row))
             return
-        kinds = {kernel.kind for kernel in self._config.kernels if kernel.label == rows[0]["kernel"]}
-        if not kinds <= set(kernel_kinds()):
-            raise InputError("Its kernel is a plugin's. Read that code, then add --with-plugins to run it.")
-        examiner = Examiner(self._replay.instance(rows[0]), store)
-        for row in rows:
-            yield from examiner.check(row)
+        manifest = self._results.manifest
+        left_out = [row for row in rows if {row["solution"], row["reference_solution"]} & set(manifest.left_out)]
+        if left_out:
+            yield Finding("unchecked", place_of_all(left_out), "their solutions were left out for size")
+        if kept := [row for row in rows if row not in left_out]:
+            absent = added_columns("runs", self._version, manifest.config)
+            yield from Recomputation(self._replay.instance(rows[0]), store, set(absent)).check(kept)
 
 
 def _plugins_at_hand(replay: Replay) -> list[str]:
@@ -115,7 +143,7 @@ def _plugins_at_hand(replay: Replay) -> list[str]:
 
 
 def _parameters(row: Row) -> tuple[str, ...]:
-    return tuple(shown(row[column]) for column in design.PARAMETERS)
+    return tuple(shown(row[column]) for column in (*PARAMETERS, "balanced"))
 
 
 CHANGED = "was changed after the run"

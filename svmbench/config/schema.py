@@ -27,10 +27,10 @@ from svmbench.config.sections import (
     Timing,
     Width,
 )
-from svmbench.core.losses import LOSSES
+from svmbench.core.losses import LOSSES, REGRESSION_LOSSES
 from svmbench.core.problem import penalty
 from svmbench.errors import InputError, unknown
-from svmbench.selection.grids import DEFAULT_CS
+from svmbench.selection.grids import DEFAULT_CS, DEFAULT_EPSILONS, DEFAULT_REGRESSION_CS
 
 # Settings that change no measurement. Plugins count by their content, wherever they are.
 NOT_MEASURED = {"name", "plugins", "report", "archive", "fail_on_failure"}
@@ -45,7 +45,7 @@ class Config(Sampling):
     datasets: OneOrMore[DatasetEntry]
     kernels: OneOrMore[KernelSpec] = Field(default=["linear", "poly", "rbf"], validate_default=True)
     C: Several[Penalty] = tuple(DEFAULT_CS)
-    epsilon: Several[Width] | None = None
+    epsilon: Several[Width] = DEFAULT_EPSILONS
     loss: Several[str] = ("hinge",)
     solvers: OneOrMore[SolverSpec] = Field(
         default=["interior-point", "osqp", "smo", "subgradient", "libsvm"], validate_default=True
@@ -77,6 +77,11 @@ class Config(Sampling):
         fitting = tuple(kernel for kernel in listed if (kernel.kind == "precomputed") == dataset.precomputed)
         return fitting or ((KernelSpec.model_validate("precomputed"),) if dataset.precomputed else ())
 
+    def losses_for(self, dataset: DatasetEntry) -> tuple[str, ...]:
+        """Those listed that suit its task, or else the task's usual loss."""
+        known, usual = (REGRESSION_LOSSES, "epsilon-insensitive") if dataset.task == "regression" else (LOSSES, "hinge")
+        return tuple(loss for loss in self.loss if loss in known) or (usual,)
+
     @model_validator(mode="before")
     @classmethod
     def _translate_penalty(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -104,14 +109,23 @@ class Config(Sampling):
     @field_validator("loss")
     @classmethod
     def _losses_exist(cls, losses: tuple[str, ...]) -> tuple[str, ...]:
-        for loss in set(losses) - LOSSES.keys():
-            raise unknown("loss", loss, LOSSES)
+        for loss in set(losses) - {*LOSSES, *REGRESSION_LOSSES}:
+            raise unknown("loss", loss, {*LOSSES, *REGRESSION_LOSSES})
         return losses
 
     @field_validator("solvers")
     @classmethod
     def _expand_sweeps(cls, solvers: tuple[SolverSpec, ...]) -> tuple[SolverSpec, ...]:
         return tuple(variant for solver in solvers for variant in solver.variants())
+
+    @model_validator(mode="after")
+    def _fill_regression_grids(self) -> Self:
+        """Regression has its own default values of C, which are written into its datasets."""
+        if "C" not in self.model_fields_set:
+            own = {"C": DEFAULT_REGRESSION_CS}
+            filled = (d.model_copy(update=own) if d.task == "regression" and not d.C else d for d in self.datasets)
+            object.__setattr__(self, "datasets", tuple(filled))
+        return self
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -121,8 +135,12 @@ class Config(Sampling):
         _require_distinct("solvers", "label", labels := [solver.label for solver in self.solvers])
         for label in set(self.report.solvers or ()) - set(labels):
             raise unknown("solver in `report.solvers`:", label, labels)
-        if (math.inf,) in [dataset.C or self.C for dataset in self.datasets] and self.loss != ("hinge",):
-            raise InputError("C = inf is the hard margin, which only the hinge loss has. Add a finite C.")
+        for dataset in self.datasets:
+            if (dataset.C or self.C) == (math.inf,) and self.losses_for(dataset) != ("hinge",):
+                raise InputError("C = inf is the hard margin, which only the hinge loss has. Add a finite C.")
+        for loss in set(self.loss).difference(["hinge"], *map(self.losses_for, self.datasets)):
+            task = "classification" if loss in LOSSES else "regression"
+            raise InputError(f"The {loss} loss is for {task}, but no dataset has `task: {task}`.")
         used = [self.kernels_for(dataset) for dataset in self.datasets]
         is_listed = any(kernel.kind == "precomputed" for kernel in self.kernels)
         if not all(used) or (is_listed and not any(dataset.precomputed for dataset in self.datasets)):

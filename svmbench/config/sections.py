@@ -142,7 +142,7 @@ class Sampling(Section):
 class SelectionSettings(Section):
     folds: Annotated[int, Field(ge=2)] = 5
     solver: str = REFERENCE_SOLVER
-    score: Literal["accuracy", "balanced_accuracy", "roc_auc"] = "accuracy"
+    score: Literal["auto", "accuracy", "balanced_accuracy", "roc_auc", "neg_mean_absolute_error", "r2"] = "auto"
     rule: Literal["best", "one-se"] = "best"
     max_rows: Annotated[int, Field(ge=10)] | None = 3000
     seconds: Positive = 60

@@ -13,6 +13,7 @@ from svmbench.config.schema import Config
 from svmbench.config.sections import DatasetEntry, KernelSpec, SelectionSettings
 from svmbench.errors import InputError
 from svmbench.experiment.records.manifest import Record
+from svmbench.selection.scores import CLASSIFICATION_SCORES, REGRESSION_SCORES
 
 
 class ProblemKey(NamedTuple):
@@ -27,7 +28,7 @@ class Grid(Record):
     kernel: KernelSpec
     losses: tuple[str, ...] = ("hinge",)
     C: tuple[float, ...]
-    epsilon: tuple[float, ...] | None = None  # left out, the default grid
+    epsilon: tuple[float, ...] = ()
     selection: SelectionSettings
 
     def problems(self, splits: int) -> list[ProblemKey]:
@@ -48,9 +49,13 @@ class Design:
     @property
     def grids(self) -> list[Grid]:
         config, dataset = self.config, self.dataset
-        Cs = tuple(sorted(dataset.C or config.C))
+        Cs, losses = tuple(sorted(dataset.C or config.C)), config.losses_for(dataset)
+        epsilons = tuple(sorted(dataset.epsilon or config.epsilon)) if "epsilon-insensitive" in losses else ()
+        selection = config.selection.shared
+        if selection.score not in (REGRESSION_SCORES if dataset.task == "regression" else CLASSIFICATION_SCORES):
+            selection = selection.model_copy(update={"score": "auto"})  # it is meant for the other kind of dataset
         return [
-            Grid(kernel=kernel, losses=config.loss, C=Cs, selection=config.selection.shared)
+            Grid(kernel=kernel, losses=losses, C=Cs, epsilon=epsilons, selection=selection)
             for kernel in config.kernels_for(dataset)
         ]
 

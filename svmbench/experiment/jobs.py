@@ -24,12 +24,12 @@ from svmbench.experiment.provenance import Surroundings
 from svmbench.experiment.records.manifest import Record, SolverRecord
 from svmbench.experiment.records.rows import (
     KERNEL_PARAMETERS,
+    PARAMETERS,
     AttemptRow,
     CounterRow,
     CvRow,
     RunRow,
     TraceRow,
-    kernel_columns,
 )
 from svmbench.experiment.splitting import SplitData
 from svmbench.files import require_unchanged, write_text
@@ -125,6 +125,8 @@ class Choice(Record):
     gamma: float | None = None
     degree: int | None = None
     coef0: float | None = None
+    epsilon: float | None = None
+    balanced: bool = False  # every class has the same total weight
     rows: int | None = None
 
     @property
@@ -143,6 +145,8 @@ class ProblemRecord(Record):
     n_test: int
     n_features: int
     choice: Choice | None = None
+    task: str = "classification"
+    facts: dict[str, Any] = Field(default_factory=dict)  # see `assessment.facts_of`
     failure: tuple[Literal["memory", "error"], str] | None = None
     reference_dual: float | None = None
     constant_primal: float = math.inf
@@ -155,9 +159,8 @@ class ProblemRecord(Record):
 
     def columns(self) -> dict[str, Any]:
         """Those of runs.csv that are the same for every solver and target."""
-        names = {"kernel", "loss", "split", "n_train", "n_test", "n_features", "reference_dual", "reference_solution"}
-        chosen = self.choice.model_dump() if self.choice else {}
-        return self.model_dump(include=names) | kernel_columns(chosen) | {"C": chosen.get("C")}
+        own = self.model_dump(include=set(RunRow.__dataclass_fields__) - {"cut_off"})
+        return own | self.facts | (self.choice.model_dump(include={*PARAMETERS, "balanced"}) if self.choice else {})
 
     def failed(self, error: Exception) -> Self:
         status = "memory" if isinstance(error, MemoryError) else "error"

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from svmbench.config.sections import REFERENCE_SOLVER
-from svmbench.experiment.assessment import Reference
+from svmbench.core.task import certify_task
+from svmbench.experiment.assessment import Reference, facts_of
 from svmbench.experiment.boundaries import boundary_of, is_drawn
 from svmbench.experiment.jobs import Choice, ProblemRecord
 from svmbench.experiment.problems import Instance
@@ -30,7 +31,7 @@ class ReferenceSolver:
             instance = Instance.of(self.data, choice)
         except Exception as error:  # a user's kernel may raise anything
             return case.failed(error)
-        case = case.model_copy(update={"n_train": len(instance.train_labels)})
+        case = case.model_copy(update={"n_train": len(instance.train_labels), "facts": facts_of(instance, None)})
         result = solve_task(instance.task, REFERENCE_SOLVER, self.gap, self.seconds, seed=self.data.sampling.seed)
         if result.status not in ("solved", "infeasible"):
             self.notes.append(
@@ -40,8 +41,10 @@ class ReferenceSolver:
             return case
         if is_drawn(case, choice) and not result.certificate.infeasible:
             self.boundaries.append(boundary_of(self.data.dataset.name, case, instance, result.certificate))
-        reference = Reference.of(instance.task, result.solutions)
+        certificate = certify_task(instance.task, result.solutions)  # with no target, as `verify` will
+        reference = Reference.certified(instance.task, certificate)
         found = {
+            "facts": facts_of(instance, certificate),
             "reference_dual": reference.dual,
             "constant_primal": reference.constant_primal,
             "reference_solution": self.store.add(result.solutions),

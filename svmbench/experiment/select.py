@@ -17,16 +17,16 @@ from svmbench.core.memory import memory_limit
 from svmbench.data.dataset import Dataset
 from svmbench.data.preprocessing import preprocess
 from svmbench.errors import InputError
-from svmbench.experiment.design import penalties_for
-from svmbench.experiment.jobs import Choice, Grid, ProblemRecord, Selected, SelectJob
+from svmbench.experiment.design import Grid, penalties_for
+from svmbench.experiment.jobs import Choice, ProblemRecord, Selected, SelectJob
 from svmbench.experiment.records.arrays import write_boundaries, write_solutions
 from svmbench.experiment.records.rows import CvRow, kernel_columns
 from svmbench.experiment.references import ReferenceSolver
 from svmbench.experiment.splitting import SplitData
 from svmbench.isolation import Worker
-from svmbench.selection.folds import stratified_folds
-from svmbench.selection.grids import DEFAULT_DEGREES, default_gammas
-from svmbench.selection.search import Search, Selection, cross_validate
+from svmbench.selection.folds import shuffled_folds, stratified_folds
+from svmbench.selection.grids import DEFAULT_DEGREES, Search, default_gammas
+from svmbench.selection.search import Selection, cross_validate
 from svmbench.text import with_progress
 
 
@@ -57,17 +57,18 @@ def _choose(
         n_train=len(split.train),
         n_test=len(split.test),
         n_features=validation.X.shape[1],
+        task="regression" if validation.data.dataset.is_regression else "classification",
     )
     if validation.candidates == 1:
-        return references.settle(case, validation.choice(validation.kernels[0], validation.Cs[0])), []
+        return references.settle(case, validation.only_choice()), []
     settings = job.grid.selection
-    search = validation.search(job.selector.name, job.selector.params, settings.seconds)
     if len(validation.rows) < case.n_train:
         references.notes.append(
-            f"Parameters were selected on a stratified sample of {len(validation.rows):,} of the "
+            f"Parameters were selected on a sample of {len(validation.rows):,} of the "
             f"{case.n_train:,} training rows (`selection.max_rows`). Solvers were measured on all of them."
         )
     try:
+        search = validation.search(job.selector.name, job.selector.params, settings.seconds)
         if job.selector.name == REFERENCE_SOLVER:
             selection = search()
         else:
@@ -75,8 +76,13 @@ def _choose(
             selection = _search_in_worker(job, search, seconds, memory_mb, log)
     except Exception as error:  # one kernel that can't be used must not cost the others their results
         return case.failed(error), []
+    if selection.balanced and not validation.is_balanced:
+        references.notes.append(
+            f"With the {case.kernel} kernel, the most accurate candidate did little more than guess the largest class, "
+            "so balanced accuracy decided and the classes were given equal weight (the column `balanced`)."
+        )
     timed_out = any(candidate.status == "timeout" for candidate in selection.candidates)
-    choice = validation.choice(selection.best.kernel, selection.best.C)
+    choice = validation.choice(selection.best.kernel, selection.best.C, selection.best.epsilon, selection.balanced)
     case = references.settle(case.model_copy(update={"cut_off": timed_out}), choice)
     return case, validation.table(selection, job.selector.label)
 
@@ -116,7 +122,7 @@ class Validation:
     def kernels(self) -> tuple[Kernel, ...]:
         spec = self.grid.kernel
         defaults: dict[str, Any] = {}
-        if spec.kind == "rbf":
+        if Kernel(spec.kind).is_radial:
             defaults["gamma"] = default_gammas(self.X)
         if "degree" in Kernel(spec.kind).parameters:
             defaults["degree"] = DEFAULT_DEGREES
@@ -128,21 +134,25 @@ class Validation:
         return penalties_for(self.loss, self.grid.C)
 
     @property
+    def epsilons(self) -> tuple[float, ...]:
+        return self.grid.epsilon if self.loss == "epsilon-insensitive" else ()
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.data.sampling.class_weight == "balanced" and not self.data.dataset.is_regression
+
+    @property
     def candidates(self) -> int:
-        return len(self.kernels) * len(self.Cs)
+        return len(self.kernels) * len(self.Cs) * (len(self.epsilons) or 1)
 
     def folds(self) -> list[tuple[Array, Array]]:
         dataset = self.data.dataset
-        # By name, so that a message about a class too small for the folds can say which.
-        names = np.array(dataset.classes)[dataset.labels[self.rows]]
         groups = None if dataset.groups is None else dataset.groups[self.rows]
-        try:
-            return stratified_folds(names, self.grid.selection.folds, self.data.sampling.seed + self.split, groups)
-        except InputError as error:
-            raise InputError(
-                f"Dataset {dataset.name!r}, training rows of split {self.split}: {error} "
-                "(`selection.folds` sets the folds, and `drop_classes` leaves a class out.)"
-            ) from None
+        count, seed = self.grid.selection.folds, self.data.sampling.seed + self.split
+        if dataset.is_regression:
+            return shuffled_folds(len(self.rows), count, seed, groups)
+        # By name, as the folds follow the order of the classes.
+        return stratified_folds(np.array(dataset.classes)[dataset.labels[self.rows]], count, seed, groups)
 
     def search(self, solver: str, params: Mapping[str, Any], time_limit: float) -> partial[Selection]:
         """The cross-validation as a call that can be made here or sent to a worker."""
@@ -153,7 +163,9 @@ class Validation:
             loss=self.loss,
             score=selection.score,
             rule=selection.rule,
-            balanced=self.data.sampling.class_weight == "balanced",
+            balanced=self.is_balanced,
+            regression=self.data.dataset.is_regression,
+            epsilons=self.epsilons,
             solver=solver,
             params=dict(params),
             time_limit=time_limit,
@@ -161,8 +173,12 @@ class Validation:
         features = partial(_fold_features, self.data.dataset, self.rows)
         return partial(cross_validate, None, self.data.dataset.labels[self.rows], self.folds(), search, features)
 
-    def choice(self, kernel: Kernel, C: float) -> Choice:
-        return Choice(split=self.split, loss=self.loss, C=C, kind=kernel.kind, **kernel_columns(kernel.parameters))
+    def choice(self, kernel: Kernel, C: float, epsilon: float | None, balanced: bool) -> Choice:
+        parameters = kernel_columns(kernel.parameters) | {"C": C, "epsilon": epsilon, "balanced": balanced}
+        return Choice(split=self.split, loss=self.loss, kind=kernel.kind, **parameters)
+
+    def only_choice(self) -> Choice:
+        return self.choice(self.kernels[0], self.Cs[0], next(iter(self.epsilons), None), self.is_balanced)
 
     def table(self, selection: Selection, solver_label: str) -> list[CvRow]:
         return [
@@ -174,10 +190,14 @@ class Validation:
                 solver=solver_label,
                 C=candidate.C,
                 **kernel_columns(candidate.kernel.parameters),
+                epsilon=candidate.epsilon,
+                balanced=selection.balanced,
+                measure=selection.measure,
                 score=candidate.mean,
+                support_fraction=candidate.support_fraction,
                 score_std=candidate.std,
                 status=candidate.status,
-                chosen=(chosen := (candidate.kernel, candidate.C) == (selection.best.kernel, selection.best.C)),
+                chosen=(chosen := candidate.parameters == selection.best.parameters),
                 on_edge=" ".join(selection.on_edge) if chosen else "",
             )
             for candidate in selection.candidates

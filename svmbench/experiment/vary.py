@@ -7,12 +7,12 @@ from svmbench.config.sections import Studies
 from svmbench.core.memory import memory_limit
 from svmbench.experiment.design import penalties_for
 from svmbench.experiment.jobs import Choice, ProblemRecord, Selected, TableName, VaryJob
-from svmbench.experiment.records.arrays import write_solutions
+from svmbench.experiment.records.arrays import write_boundaries, write_solutions
 from svmbench.experiment.references import ReferenceSolver
 from svmbench.text import with_progress
 
 
-def vary(job: VaryJob, record: Path, solutions: Path, data: Path, *selected: Path) -> None:
+def vary(job: VaryJob, record: Path, solutions: Path, boundaries: Path, data: Path, *selected: Path) -> None:
     split_data = job.open(data)
     starts = [Selected.read(path).cases[0] for path in selected]
     variations = [variation for start in starts for variation in _variations(start, job.studies)]
@@ -24,6 +24,7 @@ def vary(job: VaryJob, record: Path, solutions: Path, data: Path, *selected: Pat
         references.notes.append(
             f"The scaling study stops at the {starts[0].n_train:,} training rows there are, short of {max(beyond):,}."
         )
+    write_boundaries(boundaries, references.boundaries)
     Selected(cases=cases, cv=[], notes=references.notes).write(record)
 
 
@@ -34,7 +35,7 @@ def _variations(start: ProblemRecord, studies: Studies) -> Iterator[tuple[Proble
     def blank(table: TableName) -> ProblemRecord:
         return ProblemRecord(
             table=table,
-            **start.model_dump(include={"kernel", "loss", "split", "n_train", "n_test", "n_features"}),
+            **start.model_dump(include={"kernel", "loss", "split", "n_train", "n_test", "n_features", "task"}),
         )
 
     for rows in sorted({min(size, start.n_train) for size in studies.sizes or ()}):

@@ -170,7 +170,9 @@ class Plan:
             solvers={solver.label: self._published(self._records[solver.label]) for solver in self.config.solvers},
             plugins={self._names.of(path): content for part in code for path, content in part.users_files.items()},
             solutions=[step.output("solutions.npz") for step in self.steps.values() if step.rule != "prepare"],
-            boundaries=[step.output("boundaries.npz") for step in self.steps.values() if step.rule == "select"],
+            boundaries=[
+                step.output("boundaries.npz") for step in self.steps.values() if step.rule in ("select", "vary")
+            ],
             originals=self._names.originals,
         )
 

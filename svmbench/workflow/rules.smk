@@ -59,6 +59,7 @@ rule vary:
     output:
         record=f"{WORK}/vary/{{key}}.json",
         solutions=f"{WORK}/vary/{{key}}.solutions.npz",
+        boundaries=f"{WORK}/vary/{{key}}.boundaries.npz",
     params:
         job=experiment.command,
         title=experiment.title,

@@ -47,7 +47,7 @@ class Lab:
         function, paths = {
             "prepare": (prepare, [prepared]),
             "select": (select, [solutions, boundaries, log, *inputs]),
-            "vary": (vary, [solutions, *inputs]),
+            "vary": (vary, [solutions, boundaries, *inputs]),
             "measure": (measure, [solutions, log, *inputs]),
         }[step.rule]
         function(step.job, record, *paths)

@@ -61,6 +61,7 @@ class Manifest(Record):
     solvers: dict[str, SolverRecord]
     plugins: dict[str, str] = {}
     versions: dict[str, str]
+    left_out: tuple[str, ...] = ()  # keys of the solutions for which solutions.npz had no room
     git: GitState | None = None
     earlier_git: tuple[GitState, ...] = ()
     machines: dict[str, Machine]
