@@ -4,13 +4,15 @@ Each sentence comes from what the run recorded, and is left out if it doesn't ho
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 
 import pandas as pd
 
 from svmbench.config.loading import parse_config
 from svmbench.config.schema import Config
+from svmbench.config.sections import as_written
 from svmbench.data.summary import DatasetSummary
+from svmbench.experiment.design import Design
 from svmbench.experiment.records import Results
 from svmbench.experiment.records.manifest import Manifest, SolverRecord
 from svmbench.experiment.records.rows import KERNEL_PARAMETERS
@@ -30,6 +32,14 @@ SNAKEMAKE = r"""@article{molder2021sustainable,
   journal = {F1000Research},
   volume = {10}, pages = {33}, year = {2021}
 }"""
+_SCORES = {
+    "accuracy": "mean accuracy",
+    "balanced_accuracy": "mean balanced accuracy",
+    "roc_auc": "mean area under the ROC curve",
+    "neg_root_mean_squared_error": "root mean squared error",
+    "neg_mean_absolute_error": "mean absolute error",
+    "r2": "mean R²",
+}
 _ENTRY_START = r"@\w+\s*\{\s*([^,\s]+)\s*,"
 
 
@@ -61,7 +71,7 @@ def methods_paragraph(results: Results) -> str:
     manifest, runs = results.manifest, results.runs
     config = parse_config(manifest.config)
     sentences = [
-        *_subjects(manifest, config),
+        *_subjects(manifest, config, runs),
         *_splits(manifest, config, runs),
         *_selection(results, config),
         *_certificates(config, runs),
@@ -72,46 +82,58 @@ def methods_paragraph(results: Results) -> str:
     return " ".join(sentences)
 
 
-def _subjects(manifest: Manifest, config: Config) -> Iterator[str]:
-    solvers = _listed(_solver(label, record) for label, record in manifest.solvers.items())
+def _subjects(manifest: Manifest, config: Config, runs: pd.DataFrame) -> Iterator[str]:
+    families: dict[str, list[SolverRecord]] = {}
+    for label, record in manifest.solvers.items():
+        families.setdefault(record.sweep_of or label, []).append(record)
+    solvers = _listed(_solver(label, records) for label, records in families.items())
     yield (
         f"We measured {solvers} with svmbench {manifest.versions['svmbench']} [svmbench] and Snakemake"
         f"{marks(SNAKEMAKE)} (experiment {manifest.experiment_id}, seed {config.seed})."
     )
     summaries = _summaries(manifest)
     yield f"The data were {_listed(_dataset(name, summary) for name, summary in summaries.items())}."
-    kinds = dict.fromkeys(kernel.kind for kernel in config.kernels)
+    kinds = dict.fromkeys(grid.kernel.kind for design in Design.each(config).values() for grid in design.grids)
+    losses = runs["loss"].unique()
     yield (
         f"The models had the {_listed(kinds)} kernel{'s' * (len(kinds) > 1)}, "
-        f"the {_listed(config.loss)} loss{'es' * (len(config.loss) > 1)} and an unpenalised intercept."
+        f"the {_listed(losses)} loss{'es' * (len(losses) > 1)} and an unpenalised intercept."
     )
+    if (runs["task"] == "regression").any():
+        yield "Real targets were standardised on the training rows; errors are in their original unit."
     if any(len(summary.class_counts) > 2 for summary in summaries.values()):
         yield "More than two classes were handled one against one."
-    if config.class_weight:
+    if config.class_weight and runs["balanced"].any():
         yield "Classes were weighted in inverse proportion to their size."
 
 
-def _solver(label: str, record: SolverRecord) -> str:
-    details = [record.name] if record.name != label else []
-    details += [f"{name}={value}" for name, value in record.params.items() if value != "auto"]
-    return label + (f" ({', '.join(details)})" if details else "") + marks(record.citation)
+def _solver(label: str, variants: list[SolverRecord]) -> str:
+    first = variants[0]
+    details = [first.name] if first.name != label else []
+    for name in first.params:
+        values = dict.fromkeys(as_written(variant.params[name]) for variant in variants)
+        details += [f"{name}={_listed(values, 'or')}"] if list(values) != ["auto"] else []
+    details += [f"{name} {version}" for name, version in first.programs.items()]
+    return label + (f" ({', '.join(details)})" if details else "") + marks(first.citation)
 
 
 def _dataset(name: str, summary: DatasetSummary) -> str:
     size = f"{counted(summary.rows, 'row')}, {counted(summary.features, 'feature')}"
     credit = f"; {summary.credit}" if summary.credit and not summary.citation else ""
-    return f"{name} ({size}, {len(summary.class_counts)} classes{credit}){marks(summary.citation)}"
+    target = f"{len(summary.class_counts)} classes" if summary.class_counts else "a real target"
+    return f"{name} ({size}, {target}{credit}){marks(summary.citation)}"
 
 
 def _splits(manifest: Manifest, config: Config, runs: pd.DataFrame) -> Iterator[str]:
     summaries, counts = _summaries(manifest), runs.groupby("dataset")["split"].nunique()
-    grouped = {spec.name for spec in config.datasets if spec.groups}
 
     def split(name: str) -> str:
         if summaries[name].test_rows:
             return "the given test file"
-        whole = ", keeping groups whole" if name in grouped else ""
-        count = counted(counts[name], "stratified random split")
+        if not config.test_fraction:
+            return ""
+        count = counted(counts[name], "stratified random split" if summaries[name].class_counts else "random split")
+        whole = ", keeping groups whole" if manifest.datasets[name].grouped else ""
         return f"{count} with about {100 * config.test_fraction:.3g}% of the rows held out{whole}"
 
     def preprocessing(name: str) -> str:
@@ -119,29 +141,54 @@ def _splits(manifest: Manifest, config: Config, runs: pd.DataFrame) -> Iterator[
         # "median if missing, standardised" says all that "standardised" does.
         return " or ".join(sorted(a for a in treatments if not any(b.endswith(f", {a}") for b in treatments)))
 
-    yield f"Accuracy was measured on {_by_dataset({name: split(name) for name in summaries})}."
-    treatments = _by_dataset({name: preprocessing(name) for name in summaries})
+    tested = {name: phrase for name in summaries if (phrase := split(name))}
+    if tested:
+        yield f"The models were tested on {_by_dataset(tested, summaries)}."
+    if untested := [name for name in summaries if name not in tested]:
+        yield f"All the rows{f' of {_listed(untested)}' * bool(tested)} were used for training, and none for testing."
+    treatments = _by_dataset({name: preprocessing(name) for name in summaries}, summaries)
     yield f"Any preprocessing was fitted on the training rows alone (columns: {treatments})."
 
 
 def _selection(results: Results, config: Config) -> Iterator[str]:
-    settings = config.selection.shared
+    settings, designs = config.selection.shared, Design.each(config)
     cv = results.cv[results.cv["solver"] == settings.solver]
-    penalties = ", ".join(f"{C:g}" for C in sorted(config.C))
-    if len(config.C) == 1:
-        yield f"The slack penalty was fixed at C = {penalties}."
-    varied = [f"C (from {penalties})"] if len(config.C) > 1 else []
-    for kernel, candidates in cv.groupby("kernel", sort=False):
-        values = candidates.groupby(["dataset", "split"])[list(KERNEL_PARAMETERS)].nunique().max()
-        varied += [f"the {kernel} kernel's {name}" for name in KERNEL_PARAMETERS if values[name] > 1]
+    fixed, varied = {}, {}
+    for name, design in designs.items():
+        runs, candidates = (frame[frame["dataset"] == name] for frame in (results.runs, cv))
+        phrases = list(_parameters(design, runs, candidates))
+        for found, is_varied in ((fixed, False), (varied, True)):
+            if own := [phrase for phrase, varies in phrases if varies == is_varied]:
+                found[name] = _listed(own)
+    if fixed:
+        yield f"We fixed {_by_dataset(fixed, designs)}."
     if len(cv):
-        score = settings.score.replace("_", " ").replace("roc auc", "area under the ROC curve")
+        scores = _listed((_SCORES.get(measure, measure) for measure in cv["measure"].unique()), "or")
         rule = "the simplest within one standard error of the best" if settings.rule == "one-se" else "the best"
+        kind = "stratified " * bool((results.runs["task"] == "classification").all())
         yield (
-            f"We chose {_listed(varied)} by stratified {settings.folds}-fold cross-validation within each "
-            f"split's training rows, taking {rule} mean {score}."
+            f"By {kind}{settings.folds}-fold cross-validation within each split's training rows, taking {rule} "
+            f"{scores}, we chose {_by_dataset(varied, designs)}."
         )
     yield "All solvers were given the same problems."
+
+
+def _parameters(design: Design, runs: pd.DataFrame, cv: pd.DataFrame) -> Iterator[tuple[str, bool]]:
+    """Each parameter of one dataset's problems, in words, and whether it was cross-validated."""
+    for name in ("C", "epsilon"):
+        if values := [f"{value:g}" for value in getattr(design.grids[0], name)]:
+            yield (f"{name} (from {', '.join(values)})", True) if values[1:] else (f"{name} = {values[0]}", False)
+    for grid in design.grids:
+        label = grid.kernel.label
+        counts = cv[cv["kernel"] == label].groupby("split")[list(KERNEL_PARAMETERS)].nunique().max()
+        for name in KERNEL_PARAMETERS:
+            used = runs.loc[runs["kernel"] == label, name].dropna()
+            if counts[name] > 1:
+                yield f"the {label} kernel's {name}", True
+            elif len(used):
+                is_scaled = name == "gamma" and grid.kernel.gamma in (None, ("scale",))
+                value = "1/(features × variance)" if is_scaled else f"{used.iloc[0]:g}"
+                yield f"the {label} kernel's {name} = {value}", False
 
 
 def _certificates(config: Config, runs: pd.DataFrame) -> Iterator[str]:
@@ -198,10 +245,10 @@ def _summaries(manifest: Manifest) -> dict[str, DatasetSummary]:
     return {name: DatasetSummary.from_json(record.summary) for name, record in manifest.datasets.items()}
 
 
-def _by_dataset(phrases: dict[str, str]) -> str:
+def _by_dataset(phrases: dict[str, str], datasets: Sized) -> str:
     """Each phrase once, with its datasets unless it holds for all."""
     distinct = list(dict.fromkeys(phrases.values()))
-    if len(distinct) == 1:
+    if len(distinct) == 1 and len(phrases) == len(datasets):
         return distinct[0]
     return "; ".join(
         f"{phrase} for {_listed(name for name in phrases if phrases[name] == phrase)}" for phrase in distinct

@@ -17,6 +17,7 @@ from svmbench.config.sections import (
     Limits,
     OneOrMore,
     Penalty,
+    Positive,
     ReportSettings,
     Sampling,
     Section,
@@ -33,7 +34,7 @@ from svmbench.errors import InputError, unknown
 from svmbench.selection.grids import DEFAULT_CS, DEFAULT_EPSILONS, DEFAULT_REGRESSION_CS
 
 # Settings that change no measurement. Plugins count by their content, wherever they are.
-NOT_MEASURED = {"name", "plugins", "report", "archive", "fail_on_failure"}
+NOT_MEASURED = {"name", "plugins", "report", "archive", "solutions_mb", "fail_on_failure"}
 
 
 class _Nus(Section):
@@ -58,6 +59,7 @@ class Config(Sampling):
     plugins: Annotated[tuple[str, ...], AsList] = ("plugins",)
     report: ReportSettings = ReportSettings()
     archive: Archive = Archive()
+    solutions_mb: Positive | None = None
     fail_on_failure: bool = False
 
     @property

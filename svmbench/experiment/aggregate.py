@@ -3,9 +3,13 @@
 import filecmp
 import json
 import shutil
+from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
+from svmbench.core.memory import MEGABYTE
 from svmbench.experiment.jobs import AggregateJob, Measurements, Output, Prepared, Selected
 from svmbench.experiment.ownership import ORIGINALS, PREVIOUS, UNFINISHED
 from svmbench.experiment.provenance import Surroundings, machine_id, without_folders
@@ -15,6 +19,8 @@ from svmbench.experiment.records.checksums import FILES, MANIFEST, write_checksu
 from svmbench.experiment.records.manifest import DatasetRecord, Manifest
 from svmbench.experiment.records.rows import TABLES
 from svmbench.files import digest, write_text
+
+ZIP_ENTRY_BYTES = 150  # a member's two headers
 
 
 def aggregate(job: AggregateJob, manifest: Path) -> None:
@@ -47,9 +53,10 @@ def _write_results(job: AggregateJob, folder: Path, stage: Path) -> None:
     for table, row_type in TABLES.items():
         parts = [*(part for group in selected.values() for part in group), *measured]
         write_csv(to_frame(_rows_of(table, parts), row_type), stage / f"{table}.csv")
+    left_out = _without_room([folder / path for path in job.solutions], job.solutions_mb)
     with write_solutions(stage / "solutions.npz") as store:
         for path in job.solutions:
-            store.add_archive(folder / path)
+            store.add_archive(folder / path, skip=left_out)
     boundaries = [boundary for path in job.boundaries for boundary in read_boundaries(folder / path)]
     write_boundaries(stage / "boundaries.npz", boundaries)
     datasets = {
@@ -60,9 +67,23 @@ def _write_results(job: AggregateJob, folder: Path, stage: Path) -> None:
         )
         for name, parts in job.datasets.items()
     }
-    manifest = _manifest(job, datasets, [part.surroundings for part in measured]).model_dump_json(indent=2)
+    manifest = _manifest(job, datasets, [part.surroundings for part in measured], left_out).model_dump_json(indent=2)
     write_checksums(stage, manifest)
     write_text(stage / MANIFEST, manifest + "\n")
+
+
+def _without_room(archives: list[Path], megabytes: float | None) -> set[str]:
+    """The keys of the largest solutions, as many as must go for the others to fit."""
+    members = {}
+    for path in archives if megabytes else ():
+        with ZipFile(path) as archive:
+            members |= {member.filename: member.compress_size + ZIP_ENTRY_BYTES for member in archive.infolist()}
+    sizes: Counter[str] = Counter()
+    for name, size in members.items():
+        sizes[name.partition(".")[0]] += size
+    keys = sorted(sizes, key=lambda key: (sizes[key], key))
+    totals = accumulate(sizes[key] for key in keys)
+    return {key for key, total in zip(keys, totals, strict=True) if total > (megabytes or 0) * MEGABYTE}
 
 
 def _rows_of(table: str, parts: list[Output]) -> list[Any]:
@@ -70,7 +91,9 @@ def _rows_of(table: str, parts: list[Output]) -> list[Any]:
     return measured + [row for part in parts for row in getattr(part, table, ())]
 
 
-def _manifest(job: AggregateJob, datasets: dict[str, DatasetRecord], seen: list[Surroundings]) -> Manifest:
+def _manifest(
+    job: AggregateJob, datasets: dict[str, DatasetRecord], seen: list[Surroundings], left_out: set[str]
+) -> Manifest:
     seen = sorted(seen, key=lambda surroundings: surroundings.time)
     latest = seen[-1]
     return Manifest(
@@ -83,6 +106,7 @@ def _manifest(job: AggregateJob, datasets: dict[str, DatasetRecord], seen: list[
         solvers=job.solvers,
         plugins=job.plugins,
         versions=job.versions,
+        left_out=tuple(sorted(left_out)),
         git=latest.git,
         earlier_git=tuple(dict.fromkeys(each.git for each in seen if each.git and each.git != latest.git)),
         machines={machine_id(each.machine): each.machine for each in seen},

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import psutil
 from pydantic import Field
 
+from svmbench.config.schema import Config
 from svmbench.config.sections import (
     Limits,
     Sampling,
@@ -38,7 +39,14 @@ from svmbench.solvers.discovery import load_plugins
 JOB_OVERHEAD_MB = 1000  # the libraries and the data, beside the fit
 
 
-class Job(Record):
+class Orders(Record):
+    @classmethod
+    def of(cls, config: Config, /, **given: Any) -> Self:
+        """A field that is named after a key of the config is filled from it, unless it is given."""
+        return cls(**{name: getattr(config, name) for name in cls.model_fields if hasattr(config, name)} | given)
+
+
+class Job(Orders):
     """`files` maps the user's files that the job reads to the hashes that they had when it was planned."""
 
     files: dict[str, str]
@@ -92,7 +100,7 @@ class DatasetParts(Record):
     measured: list[str]
 
 
-class AggregateJob(Record):
+class AggregateJob(Orders):
     """Its paths start from the results folder. All but `originals` is fit to publish."""
 
     config_file: str
@@ -103,6 +111,7 @@ class AggregateJob(Record):
     solvers: dict[str, SolverRecord]
     plugins: dict[str, str]
     solutions: list[str]
+    solutions_mb: float | None
     boundaries: list[str]
     originals: dict[str, str]
 
@@ -182,6 +191,7 @@ class Prepared(Output):
     summary: dict[str, Any]
     hash: str
     splits_hash: str
+    grouped: bool
 
 
 class Selected(Output):

@@ -12,4 +12,5 @@ def prepare(job: PrepareJob, record: Path, data: Path) -> None:
     job.require_unchanged_files()
     splits_hash = SplitData(dataset, job.sampling).splits_hash
     dataset.save(data)
-    Prepared(summary=dataset.summary.to_json(), hash=dataset.content_hash, splits_hash=splits_hash).write(record)
+    summary, grouped = dataset.summary.to_json(), dataset.groups is not None
+    Prepared(summary=summary, hash=dataset.content_hash, splits_hash=splits_hash, grouped=grouped).write(record)

@@ -174,7 +174,11 @@ class Validation:
         return partial(cross_validate, None, self.data.dataset.labels[self.rows], self.folds(), search, features)
 
     def choice(self, kernel: Kernel, C: float, epsilon: float | None, balanced: bool) -> Choice:
-        parameters = kernel_columns(kernel.parameters) | {"C": C, "epsilon": epsilon, "balanced": balanced}
+        parameters: dict[str, Any] = kernel_columns(kernel.parameters) | {
+            "C": C,
+            "epsilon": epsilon,
+            "balanced": balanced,
+        }
         return Choice(split=self.split, loss=self.loss, kind=kernel.kind, **parameters)
 
     def only_choice(self) -> Choice:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from svmbench.config.sections import Archive, ReportSettings
 from svmbench.errors import InputError
+from svmbench.experiment.jobs import Orders
 from svmbench.experiment.records import Results
-from svmbench.experiment.records.manifest import Manifest, Record
+from svmbench.experiment.records.manifest import Manifest
 from svmbench.experiment.records.rows import FAILURES
 
 
-class FinishingJob(Record):
+class FinishingJob(Orders):
     report: ReportSettings
     archive: Archive
     fail_on_failure: bool

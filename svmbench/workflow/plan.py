@@ -108,7 +108,7 @@ class Plan:
             if not path.is_file():
                 raise InputError(f"Dataset {dataset.name!r}: there is no file {str(path)!r}.")
         files = {str(path): file_hash(path) for path in dataset.files()}
-        job = PrepareJob(files=files, sampling=self.config.sampling, dataset=dataset)
+        job = PrepareJob.of(self.config, files=files, dataset=dataset)
         # A file counts by its content and by its name, which tells its format, but not by its folder.
         places = {key: at if is_url(at) else Path(at).name for key in LOCATIONS if (at := getattr(dataset, key))}
         source = dataset.model_dump(mode="json") | places, list(files.values())
@@ -117,7 +117,7 @@ class Plan:
     def _plan_select(self, design: Design, prepared: Step, grid: Grid) -> Step:
         config, label = self.config, grid.kernel.label
         shared, identity = self._solving(self._selectors, [grid], Limits(memory_mb=config.limits.memory_mb))
-        job = SelectJob(**shared, selector=config.selector, grid=grid, reference_gap=_reference_gap(min(config.gaps)))
+        job = SelectJob.of(config, **shared, grid=grid, reference_gap=_reference_gap(min(config.gaps)))
         # A whole grid seldom takes as long as a few fits that run into their limit.
         seconds = len(grid.problems(config.splits or USUAL_SPLITS)) * 5 * config.selection.seconds
         title = f"Selecting parameters for {design.dataset.name} with {label}"
@@ -126,9 +126,9 @@ class Plan:
     def _plan_vary(self, design: Design, prepared: Step, selected: list[Step]) -> Step:
         config = self.config
         shared, identity = self._solving(self._selectors, design.grids, Limits(memory_mb=config.limits.memory_mb))
-        job = VaryJob(
+        job = VaryJob.of(
+            config,
             **shared,
-            studies=config.studies,
             reference_gap=_reference_gap(config.studies.gap),
             reference_seconds=config.selection.seconds,
         )
@@ -140,11 +140,11 @@ class Plan:
         config, is_study = self.config, cases[0].rule == "vary"
         validates = config.selection.solver == "each" and not is_study
         shared, identity = self._solving([solver], design.grids, config.limits)
-        job = MeasureJob(
+        job = MeasureJob.of(
+            config,
             **shared,
             solver=solver.model_copy(update={"params": self._records[solver.label].params}),
             gaps=(config.studies.gap,) if is_study else design.targets,
-            timing=config.timing,
             own_grids=tuple(design.grids) if validates else (),
         )
         problems = design.study_size if is_study else len(design.problems(config.splits or USUAL_SPLITS))
@@ -161,7 +161,8 @@ class Plan:
         grids = [grid.model_dump(mode="json") for design in Design.each(self.config).values() for grid in design.grids]
         versions = {name: version for part in code for name, version in part.versions.items()}
         versions |= {"svmbench": __version__} | versions_of(["snakemake"])
-        return AggregateJob(
+        return AggregateJob.of(
+            self.config,
             config_file=file,
             config=config,
             inputs_hash=digest(settings, grids, [part.source_hash for part in code]),
@@ -209,7 +210,6 @@ class Plan:
         shared = {
             "files": {path: content for part in code for path, content in part.files.items()},
             "plugins": tuple(dict.fromkeys(source.location for source in sources if source.is_file)),
-            "sampling": self.config.sampling,
             "limits": limits,
         }
         return shared, [part.fingerprint for part in code]

@@ -65,7 +65,7 @@ def _as_yaml(content: dict[str, Any], config: Config) -> str:
     """With the defaults that people most often edit written out."""
     usual = {
         "kernels": [kernel.kind for kernel in config.kernels],
-        "C": list(config.C),
+        "C": list(config.datasets[0].C or config.C),
         "solvers": [solver.name for solver in config.solvers],
         "gaps": list(config.gaps),
     }

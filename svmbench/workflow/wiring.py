@@ -114,7 +114,7 @@ class Experiment:
 
     def _write_orders(self) -> Path:
         """Tell each job what to do, in a file that a later run with another config leaves alone."""
-        finishing = FinishingJob.model_validate(self.config, from_attributes=True)
+        finishing = FinishingJob.of(self.config)
         jobs: dict[str, tuple[str, Record]] = {name: (name, finishing) for name in ("draw", "summarise", "archive")}
         code = {}
         if isinstance(self._plan, Plan):

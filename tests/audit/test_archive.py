@@ -1,4 +1,6 @@
+import inspect
 from importlib import metadata
+from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -56,3 +58,14 @@ def test_a_plugin_edited_since_the_run_is_not_passed_off_as_the_one_measured(pro
     with pytest.raises(InputError, match=r"plugins/mine\.py has changed since the run"):
         archive_of(project, with_data=False)
     assert not Path("archives/demo.zip").exists()
+
+
+def test_it_holds_the_svmbench_that_ran_as_a_wheel(project):
+    with archive_of(project, with_data=False) as archive:
+        [name] = [name for name in archive.namelist() if name.endswith(".whl")]
+        assert f"./{Path(name).name}" in archive.read("demo/README.md").decode()
+        wheel = ZipFile(BytesIO(archive.read(name)))
+    assert wheel.read("svmbench/audit/archive.py") == Path(inspect.getfile(write_archive)).read_bytes()
+    [installed] = metadata.distributions(path=[wheel.extractall("site") or "site"])
+    assert installed.entry_points["svmbench"].value == "svmbench.cli:main"
+    assert sorted(map(str, installed.files)) == sorted(wheel.namelist())

@@ -33,7 +33,8 @@ def test_the_paragraph_says_what_was_done_and_nothing_else(results):
         "one against one",
         "2 stratified random splits with about 25%",
         "columns: standardised",
-        "C (from 0.1, 1) and the rbf kernel's gamma by stratified 5-fold",
+        "By stratified 5-fold",
+        "we chose C (from 0.1, 1) and the rbf kernel's gamma.",
         "(0.01 or 1e-05)",
         "1 thread, at most 20 s",
         "8 `solved` and 4 `error`",
@@ -45,7 +46,7 @@ def test_the_paragraph_says_what_was_done_and_nothing_else(results):
         "different machines",
         "alone on",
         "test file",
-        "fixed at",
+        "We fixed",
     ):
         assert untrue not in text
 
@@ -59,9 +60,10 @@ def test_the_paragraph_follows_another_kind_of_run(results):
     (results.folder / "cv.csv").unlink()
     other = replace(results, manifest=manifest.model_copy(update=changes))
     other.runs.loc[other.runs["solver"] == "mine", "dual"] = float("nan")
+    other.runs["balanced"] = True
     text = methods_paragraph(other)
     for fact in (
-        "fixed at C = inf",
+        "We fixed C = inf",
         "weighted",
         "Where mine returned no dual",
         "different machines",

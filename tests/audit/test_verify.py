@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from svmbench import Kernel
 from svmbench.errors import InputError
 from svmbench.experiment.records.checksums import write_checksums
 from svmbench.solvers.registry import all_solvers
@@ -78,7 +79,47 @@ def test_a_false_number_is_found_in_its_row_even_with_new_checksums(command, col
     assert f"{column} is " in findings[0]
 
 
-@pytest.mark.parametrize(("table", "column"), [("runs.csv", "seconds"), ("cv.csv", "score"), ("attempts.csv", "tol")])
+def everywhere(**values):
+    return lambda frame: frame.assign(**values)
+
+
+def worst_chosen(frame):
+    return frame.assign(score=frame["score"].mask(frame["chosen"], frame["score"].min() - 0.01))
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "named"),
+    [
+        ("runs.csv", lambda f: f.assign(memory_limit_mb=np.where(f.solver == "mine", 9, f.memory_limit_mb)), "is 9,"),
+        ("runs.csv", everywhere(time_limit=40), "time_limit is 40, but the config gives 20"),
+        ("runs.csv", everywhere(threads=2), "threads is 2, but the config gives 1"),
+        ("runs.csv", with_cell("status", lambda _: "error"), "status is error, but the gap is"),
+        ("runs.csv", with_cell("status", lambda _: "timeout"), "status is timeout, but the gap is"),
+        ("runs.csv", everywhere(seconds=50, seconds_low=50, seconds_high=50), "seconds is 50 for a limit of 20"),
+        ("runs.csv", with_cell("seconds", lambda value: value / 100), "but its fits took from"),
+        ("runs.csv", with_cell("n_margin", lambda value: value - 1), "n_margin is"),
+        ("runs.csv", everywhere(baseline_accuracy=0.1), "baseline_accuracy is 0.1"),
+        ("cv.csv", worst_chosen, "the chosen score is"),
+        ("cv.csv", lambda frame: frame[:0], "has 0 candidates for own, rbf, split 0, but the config gives 4"),
+        ("cv.csv", everywhere(chosen=False), "0 candidates are chosen"),
+        ("cv.csv", lambda frame: frame.assign(C=frame["C"] * 2), "not those of the config"),
+    ],
+)
+def test_rows_that_contradict_each_other_or_the_config_are_named(command, table, change, named):
+    edit(change, table)
+    cover_up()
+    assert any(named in finding for finding in wrong(command("verify")))
+
+
+def test_compiled_kernel_loops_that_disagree_with_numpy_are_found(command, monkeypatch):
+    plain = Kernel.matrix
+    monkeypatch.setattr(Kernel, "matrix", lambda *arguments: plain(*arguments) * 1.001)
+    assert "differ from plain NumPy" in wrong(command("verify"))[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "column"), [("runs.csv", "cpu_seconds"), ("cv.csv", "score_std"), ("attempts.csv", "tol")]
+)
 def test_an_edit_to_what_cannot_be_recomputed_is_found_by_its_checksum(command, table, column):
     edit(with_cell(column, lambda value: value * 0.999, row=3), table)
     [finding] = wrong(command("verify"))

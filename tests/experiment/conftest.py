@@ -26,12 +26,12 @@ class Lab:
         plan = self._work(settings, until="select")
         return [Selected.read(self.folder / step.output()) for step in plan.steps.values() if step.rule == "select"]
 
-    def run(self, **settings):
-        aggregate(self._work(settings, until="measure").aggregate, self.folder / "manifest.json")
+    def run(self, file=None, **settings):
+        aggregate(self._work(settings, "measure", file).aggregate, self.folder / "manifest.json")
         return Results.open(self.folder)
 
-    def _work(self, settings, until):
-        plan = Plan(parse_config(DEFAULTS | settings))
+    def _work(self, settings, until, file=None):
+        plan = Plan(parse_config(DEFAULTS | settings), file)
         (self.folder / "work").mkdir(parents=True, exist_ok=True)
         for step in plan.steps.values():
             if not (self.folder / step.output()).exists() and (until == "measure" or step.rule != "measure"):

@@ -41,6 +41,10 @@ def parse(**given):
         ({"datasets": ["iris", "iris"]}, "its own `name`"),
         ({"name": "../elsewhere"}, "can't name a folder"),
         ({"report": {"solvers": ["smoo"]}}, "Did you mean 'smo'"),
+        ({"loss": "epsilon-insensitive"}, "no dataset has `task: regression`"),
+        ({"datasets": [{"name": "iris", "C": [0]}]}, r"at `datasets\[0\].C\[0\]`"),
+        ({"solvers": [{"name": "a", "step": 1, "sweep": {"step": [1, 2]}}]}, "both as a fixed parameter"),
+        ({"solvers": [{"name": "a", "sweep": {name: [1, 2] for name in "abcdefgh"}}]}, "256 variants"),
         ({"kernels": ["precomputed"]}, "`precomputed: true`"),
     ],
 )
@@ -75,6 +79,15 @@ def test_a_key_may_be_set_only_once_but_may_override_a_merged_one(tmp_path):
         read_config(path)
     path.write_text("datasets: [&a {name: a, source: moons}, {<<: *a, name: b}]")
     assert [dataset.name for dataset in read_config(path).datasets] == ["a", "b"]
+
+
+def test_a_sweep_becomes_labelled_variants_that_survive_the_manifest():
+    config = parse(solvers=[{"name": "apg", "warm": 1, "sweep": {"step": ["1e-1", 1], "restart": [True, False]}}])
+    assert [solver.label for solver in config.solvers] == [
+        f"apg (step={step}, restart={restart})" for step in (0.1, 1) for restart in ("true", "false")
+    ]
+    assert config.solvers[1].params == {"warm": 1, "step": 0.1, "restart": False}
+    assert parse_config(PublicNames().config(config)) == config
 
 
 def test_nu_stands_for_one_over_twice_C():

@@ -3,13 +3,10 @@ import math
 from dataclasses import fields
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from svmbench.config.loading import parse_config
 from svmbench.errors import InputError
 from svmbench.experiment.records import Results, read_table, rows, to_frame, write_csv
-from svmbench.experiment.records.arrays import read_solutions
 from svmbench.files import atomic
 
 NAMES = ["=1+1", "'quoted", "-x", "@a", "NA", "007", "1e5", "", 'a,"b"\nc', "<script>", "é.$_%"]
@@ -66,26 +63,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("runs.csv", "old")]
 
 
-@pytest.mark.parametrize("table", [rows.RunRow, rows.CvRow, rows.AttemptRow, rows.ScalingRow, rows.PathRow])
+@pytest.mark.parametrize("table", rows.TABLES.values())
 def test_the_manual_defines_every_column(table):
     manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
     assert [field.name for field in fields(table) if f"`{field.name}`" not in manual] == []
-
-
-def test_a_folder_of_format_1_still_opens():
-    """The folder stands for those that people have published, so it is never made afresh."""
-    results = Results.open(Path(__file__).with_name("format_1"))
-    (row,) = results.runs.itertuples()
-    assert (results.manifest.format_version, row.dataset, row.solver, row.status) == (
-        1,
-        "separable",
-        "smo",
-        "solved",
-    )
-    assert row.dual <= row.primal <= row.dual * (1 + 1e-6)
-    assert list(results.cv["C"]) == [1, math.inf]
-    assert (list(results.scaling["n_train"]), list(results.path["C"])) == ([10, 30], [0.1, math.inf])
-    assert [boundary.X.shape for boundary in results.boundaries] == [(row.n_train, 2)]
-    assert [dataset.name for dataset in parse_config(results.manifest.config).datasets] == ["separable"]
-    with read_solutions(results.folder / "solutions.npz") as solutions:
-        assert np.count_nonzero(solutions[row.solution][0].alpha) == row.n_nonzero

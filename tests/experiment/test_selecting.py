@@ -2,17 +2,19 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
+from svmbench.audit.methods import methods_paragraph
+from svmbench.audit.verify import verify
 from svmbench.config.sections import Sampling
 from svmbench.data.loading import load_dataset
 from svmbench.data.spec import DatasetSpec
-from svmbench.errors import InputError
 from svmbench.experiment.splitting import SplitData
 from svmbench.selection.folds import stratified_folds
 
@@ -75,10 +77,75 @@ def test_selecting_on_a_sample_is_stated(lab):
     assert selected.cases[0].n_train == 226
 
 
-def test_a_class_too_small_for_the_folds_is_named(lab):
-    dataset = saved("few.npz", np.arange(44.0)[:, None] ** 0.5, np.array(["common"] * 40 + ["rare"] * 4))
-    with pytest.raises(InputError, match=r"'rare' has 3 rows.*selection\.folds"):
-        lab.select(datasets=[dataset])
+@pytest.mark.parametrize("rare", [1, 2, 4])
+def test_a_class_too_small_for_the_folds_does_not_stop_the_run(lab, rare):
+    labels = np.array(["a"] * 20 + ["b"] * 20 + ["rare"] * rare)
+    dataset = saved("few.npz", np.random.default_rng(0).normal(size=(len(labels), 2)), labels)
+    assert set(lab.run(datasets=[dataset], C=[1, 10]).runs["status"]) == {"solved"}
+
+
+def test_copies_of_coin_flips_stay_at_chance(lab):
+    rng = np.random.default_rng(0)
+    dataset = saved("copies.npz", np.tile(rng.normal(size=(300, 5)), (4, 1)), np.tile(rng.integers(2, size=300), 4))
+    results = lab.run(datasets=[dataset], kernels={"kind": "rbf", "gamma": 10}, C=[1, 100], gaps=1e-2)
+    assert results.cv["score"].between(0.35, 0.65).all() and results.runs["accuracy"].between(0.3, 0.7).all()
+
+
+def test_rare_positives_are_found_beside_the_score_of_guessing(lab):
+    rng = np.random.default_rng(0)
+    y = (np.arange(2000) < 60).astype(int)
+    results = lab.run(datasets=[saved("rare.npz", rng.normal(size=(2000, 4)) + 0.7 * y[:, None], y)], gaps=1e-2)
+    (row,) = results.runs.itertuples()
+    assert row.balanced and row.balanced_accuracy > 0.65 and row.baseline_accuracy == pytest.approx(0.97)
+    assert not [finding for finding in verify(results) if finding.kind != "note"]
+
+
+def test_regression_is_scored_in_the_users_unit_as_a_pipeline_is(lab):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 3))
+    z = 1e6 + 1e3 * (np.sin(X[:, 0]) + 0.2 * rng.normal(size=150))
+    files = {"path": saved("train.npz", X[:100], z[:100]), "test_path": saved("test.npz", X[100:], z[100:])}
+    datasets = [{"task": "regression", **files}, {"name": "moons", "rows": 40}]
+    results = lab.run(datasets=datasets, kernels={"kind": "rbf", "gamma": 0.3}, gaps=1e-8)
+    row, other = results.runs.itertuples()
+    assert (row.loss, other.loss, math.isnan(row.accuracy)) == ("epsilon-insensitive", "hinge", True)
+    svr = make_pipeline(StandardScaler(), SVR(C=row.C, gamma=0.3, epsilon=row.epsilon, tol=1e-8))
+    errors = (
+        TransformedTargetRegressor(svr, transformer=StandardScaler()).fit(X[:100], z[:100]).predict(X[100:]) - z[100:]
+    )
+    assert (row.rmse, row.mae) == pytest.approx((np.sqrt(np.mean(errors**2)), np.abs(errors).mean()), rel=1e-3)
+    assert row.baseline_rmse == pytest.approx(np.sqrt(np.mean((z[100:] - z[:100].mean()) ** 2)))
+    assert not [finding for finding in verify(results) if finding.kind != "note"]
+
+
+def test_with_no_test_rows_a_datasets_own_problem_is_solved_on_all_of_them(lab):
+    X, y = make_moons(60, noise=0.3, random_state=0)
+    dataset = {"path": saved("all.npz", X, y), "scale": "none", "C": 3, "kernels": {"kind": "rbf", "gamma": 0.5}}
+    results = lab.run(datasets=[dataset], test_fraction=0, splits=None)
+    (row,) = results.runs.itertuples()
+    svc = SVC(C=3, gamma=0.5, tol=1e-9).fit(X, y)
+    coef = svc.dual_coef_[0]
+    assert row.dual == pytest.approx(np.abs(coef).sum() - coef @ rbf_kernel(X[svc.support_], gamma=0.5) @ coef / 2)
+    assert (row.n_train, row.n_test, math.isnan(row.accuracy)) == (60, 0, True)
+    assert (row.n_margin, row.alpha_not_unique) == (len(coef), False)
+    assert "We fixed C = 3 and the rbf kernel's gamma = 0.5." in methods_paragraph(results)
+
+
+def test_the_rows_on_or_inside_the_margin_do_not_depend_on_which_alpha_a_solver_finds(lab):
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(400, 4)).astype(float)
+    dataset = saved("bits.npz", X, (X[:, 0] + X[:, 1] + rng.normal(size=400) / 4 > 0.5).astype(int))
+    runs = lab.run(datasets=[dataset], C=1, solvers=["smo", "interior-point"]).runs
+    assert runs["n_support"].nunique() == 2 and runs["alpha_not_unique"].all()
+    assert runs["n_margin"].nunique() == 1 and (runs["n_margin"] >= runs["n_support"]).all()
+
+
+def test_solutions_beyond_the_room_given_are_left_out_and_verify_says_so(lab):
+    datasets = [{"name": "small", "source": "moons", "rows": 20}, {"name": "moons", "rows": 4000}]
+    results = lab.run(datasets=datasets, C=1, solutions_mb=0.0015)
+    assert (results.folder / "solutions.npz").stat().st_size < 0.0015 * 2**20
+    [finding] = [finding for finding in verify(results) if finding.kind != "note"]
+    assert finding.kind == "unchecked" and "dataset=moons" in finding.place
 
 
 def test_samples_are_stratified_nested_and_from_the_training_rows():

@@ -1,6 +1,12 @@
 import shutil
+import subprocess
+import sys
+import time
+import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -30,7 +36,12 @@ def experiment(**dataset):
 
 def test_init_gives_real_copies_of_all_that_the_checkout_has():
     assert svmbench("init", "study").exit_code == 0
-    for original in [ROOT / "Snakefile", *ROOT.glob("config/*.yaml"), *ROOT.glob("profiles/*/config.yaml")]:
+    for original in [
+        ROOT / "Snakefile",
+        *ROOT.glob("config/*.yaml"),
+        *ROOT.glob("profiles/*/config.yaml"),
+        ROOT / "examples/svm_train.py",
+    ]:
         copy = "study" / original.relative_to(ROOT)
         assert copy.read_bytes() == original.read_bytes() and not copy.is_symlink()
 
@@ -55,6 +66,43 @@ def test_run_goes_from_an_oddly_named_file_to_its_report(capfd):
 
     again = svmbench("run", "config/Zoë_s_data_1_x.yaml", "--fail-on-failure")
     assert again.exit_code == 0 and "Measuring" not in again.output
+
+
+def test_sigterm_stops_the_fit_and_lets_no_second_run_in_before(tmp_path, monkeypatch):
+    monkeypatch.setenv("SNAKEMAKE_PROFILE", "a-profile-that-does-not-exist")
+    Path("plugins").mkdir()
+    pid_file = tmp_path / "pid"
+    Path("plugins/slow.py").write_text(
+        "import os, pathlib, time, svmbench\n"
+        "@svmbench.register('slow')\n"
+        f"def solve(problem, options): pathlib.Path({str(pid_file)!r}).write_text(str(os.getpid())); time.sleep(100)"
+    )
+    Path("slow.yaml").write_text("{datasets: iris, kernels: linear, C: 1, solvers: slow, limits: {seconds: 100}}")
+    command = [sys.executable, "-c", "from svmbench.cli import main; main()", "run", "slow.yaml"]
+    with subprocess.Popen(command) as run:
+        while not pid_file.exists() or not pid_file.read_text():
+            assert run.poll() is None
+            time.sleep(0.05)
+        with pytest.raises(InputError, match="already being run"):
+            svmbench("run", "slow.yaml")
+        started = psutil.Process(run.pid).children(recursive=True)
+        assert int(pid_file.read_text()) in [process.pid for process in started]
+        run.terminate()
+    alive = psutil.wait_procs(started, timeout=10)[1]
+    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_on_windows_a_run_says_that_it_needs_wsl(monkeypatch):
+    monkeypatch.setattr("svmbench.workflow.launching.sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(InputError, match="need WSL"):
+        svmbench("run", "iris")
+
+
+def test_the_version_is_shown():
+    assert (
+        svmbench("--version").output
+        == f"svmbench {tomllib.loads((ROOT / 'pyproject.toml').read_text())['project']['version']}\n"
+    )
 
 
 def test_a_missing_config_is_named(monkeypatch, capsys):
@@ -109,5 +157,5 @@ def test_a_different_experiment_gets_another_name():
 def test_results_that_came_from_another_config_are_not_overwritten():
     add_experiment(experiment(), None)
     for name in ("my_data", "my_data-2"):  # one beside a config that didn't make it, and one without any
-        shutil.copytree(ROOT / "tests" / "experiment" / "format_1", f"results/{name}")
+        shutil.copytree(ROOT / "tests" / "format_1" / "separable", f"results/{name}")
     assert add_experiment(experiment(), None).stem == "my_data-3"

@@ -17,12 +17,14 @@ RESULTS, PAGE = Path("results/small"), Path("reports/small/index.html")
 MODULE = """
 from svmbench.workflow import RULES
 
+configfile: "parent.yaml"
+
 rule everything:
     input: "svm/results/inner/runs.csv"
 
 module svm:
     snakefile: RULES
-    config: {"name": "inner", "datasets": "moons.csv", "kernels": "linear", "C": 1, "solvers": "smo"}
+    config: {"name": "inner", "datasets": "moons.csv", "kernels": "linear", "C": 1, "solvers": "smo", "splits": 1}
     prefix: "svm"
 
 use rule * from svm as svm_*
@@ -56,6 +58,8 @@ def test_an_experiment_is_killed_resumed_and_then_changed(project):
     assert list(results.manifest.plugins) == ["plugins/zeros.py"]
 
     assert "Nothing to be done" in snakemake()
+    write_config(Path("other.yaml"), C=3)
+    assert "holds the results of another experiment" in snakemake("--configfile", "other.yaml", code=2)
     snakemake("--report", "workflow.zip")
     assert any(name.endswith("/runs.csv") for name in ZipFile("workflow.zip").namelist())
 
@@ -69,7 +73,7 @@ def test_an_experiment_is_killed_resumed_and_then_changed(project):
 
 
 def test_the_report_is_rebuilt_from_a_stored_folder_without_data_or_plugins(project):
-    shutil.copytree(Path(__file__).parents[1] / "experiment" / "format_1", RESULTS)
+    shutil.copytree(Path(__file__).parents[1] / "format_1" / "separable", RESULTS)
     shutil.rmtree("plugins")
     Path("moons.csv").unlink()
     assert rules_run(snakemake("report")) == ["report"]
@@ -87,5 +91,10 @@ def test_a_given_config_replaces_the_default_and_a_mistake_starts_no_job(project
 
 def test_the_workflow_is_a_module_of_another(project):
     Path("Snakefile").write_text(MODULE)
+    Path("parent.yaml").write_text("samples: a\nsamples: b")  # which svmbench would refuse in its own
+    (mine := Path("svm/results/inner/cv.csv")).parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert f"{mine} was not written by svmbench" in snakemake(code=2) and mine.read_text() == "mine"
+    mine.unlink()
     snakemake()
     assert set(Results.open("svm/results/inner").runs["status"]) == {"solved"}

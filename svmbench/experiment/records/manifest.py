@@ -20,6 +20,7 @@ class DatasetRecord(Record):
     summary: dict[str, Any]
     hash: str
     splits_hash: str = ""
+    grouped: bool = False  # some rows were kept together in every split and fold
     files: dict[str, str] = {}
     notes: tuple[str, ...] = ()
 
@@ -34,6 +35,7 @@ class SolverRecord(Record):
     sweep_of: str = ""  # the label of the entry whose `sweep` this is a variant of
     swept: dict[str, Any] = {}  # the parameters that the sweep set
     source_hash: str = ""
+    programs: dict[str, str] = {}  # outside programs that it runs, each with its version or its hash
     versions: dict[str, str] = {}
 
 

@@ -43,7 +43,9 @@ def _manifest_2(manifest: Json) -> Json:
         label: record | {"origin": _ORIGINS_1.get(record["name"], "plugin")}
         for label, record in manifest["solvers"].items()
     }
-    return manifest | {"solvers": solvers}
+    grouped = {entry["name"] for entry in manifest["config"].get("datasets", ()) if entry.get("groups")}
+    datasets = {name: record | {"grouped": name in grouped} for name, record in manifest["datasets"].items()}
+    return manifest | {"solvers": solvers, "datasets": datasets}
 
 
 def _columns_2(config: Json) -> dict[str, Json]:
