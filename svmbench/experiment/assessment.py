@@ -134,7 +134,7 @@ def _test_scores(instance: Instance, certificate: TaskCertificate) -> dict[str, 
 
 def _training_score(instance: Instance, certificate: TaskCertificate) -> dict[str, float]:
     task, truth = instance.task, instance.train_labels
-    if len(task.pairs) > 1:
+    if task.n_pairs > 1:
         return {"train_accuracy": scores.accuracy(truth, certificate.predictor.predict(instance.X_train))}
     decisions = certificate.pairs[0].decisions  # which saves a pass over the kernel
     if task.is_regression:
