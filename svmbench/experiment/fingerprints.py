@@ -1,6 +1,7 @@
 """The code that a job runs, found by following its imports, so that an edit or an upgrade reruns just that job."""
 
 import ast
+import os
 import platform
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -66,9 +67,20 @@ def describe_solver(solver: Solver, params: Mapping[str, Any]) -> SolverRecord:
         description=solver.description,
         citation=solver.citation,
         ranked=solver.ranked,
+        origin=solver.origin,
         source_hash=code.source_hash,
+        programs=_programs(solver, code),
         versions=_library_versions([*solver.requires, solver.module, *imported]),
     )
+
+
+def _programs(solver: Solver, code: Code) -> dict[str, str]:
+    """A program whose plugin gives no version is named by its content."""
+    hashes = {Path(file).name: content for file, content in code.users_files.items() if os.access(file, os.X_OK)}
+    programs = {name: hashes[name] for file in solver.files if (name := Path(file).name) in hashes}
+    if version := solver.program_version():
+        return {next(iter(programs), solver.name): version}
+    return {name: f"with SHA-256 {content[:12]}" for name, content in programs.items()}
 
 
 @cache

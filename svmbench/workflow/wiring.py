@@ -17,6 +17,7 @@ from svmbench.experiment.ownership import require_own_results
 from svmbench.experiment.records.checksums import FILES, MANIFEST
 from svmbench.experiment.records.manifest import Record
 from svmbench.files import digest, write_text
+from svmbench.report.folder import require_no_foreign_files
 from svmbench.workflow.finishing import FinishingJob
 from svmbench.workflow.launching import STATE, require_supported_system
 from svmbench.workflow.plan import Plan, Step
@@ -88,6 +89,7 @@ class Experiment:
         """Snakemake asks for this before it starts any job, which is the time to see that nothing would be lost."""
         job = self._planned().aggregate
         _checked(require_own_results, self._root / self.results, self.config, self._file)
+        _checked(require_no_foreign_files, (self._root / self.page).parent)
         return [f"{self.results}/{path}" for path in job.inputs]
 
     def before_archiving(self, _: Any) -> list[str]:
