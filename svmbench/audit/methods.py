@@ -213,9 +213,14 @@ def _timing(manifest: Manifest, config: Config, runs: pd.DataFrame) -> Iterator[
         else ""
     )
     yield (
-        "Its time is the wall time of the fastest fit from cold that met the target in a search over the "
-        f"solver's tolerance, without imports, compilation and the certificate{repeats}."
+        "Its time is the wall time of a fit from cold at the cheapest tolerance that a search found to meet the "
+        f"target, without imports, compilation and the certificate{repeats}."
     )
+    if manifest.format_version > 1:
+        yield (
+            "Each target had its own search, and none was given less time than a looser tolerance that had missed it. "
+            "Fits that other load had disturbed were measured again or marked."
+        )
     machines = [f"{each.cpu} ({each.system}, BLAS: {each.blas})" for each in manifest.machines.values()]
     yield (
         f"Each fit had {counted(timing.threads, 'thread')}, at most {_span(runs['time_limit'])} s and "

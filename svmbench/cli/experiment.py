@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from svmbench.cli.data import Drop, Groups, Label, MaxRows, Positive, Settings, Test
+from svmbench.cli.data import Drop, Groups, Keep, Label, MaxRows, Positive, Settings, Task, Test
 from svmbench.errors import InputError
 
 commands = typer.Typer()
@@ -28,8 +28,10 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if it doesn't exist."
 def run(
     file: Annotated[str, typer.Argument(help="A data file, a URL, a name such as iris, or a .yaml config.")],
     label: Label = None,
+    task: Task = None,
     test: Test = None,
     drop: Drop = None,
+    keep: Keep = None,
     positive: Positive = None,
     groups: Groups = None,
     max_rows: MaxRows = None,
@@ -48,7 +50,9 @@ def run(
     reading = {
         "label": label,
         "test_path": test,
+        "task": task,
         "drop": drop,
+        "keep": keep,
         "positive": positive,
         "groups": groups,
         "max_rows": max_rows,

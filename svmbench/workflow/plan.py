@@ -149,7 +149,7 @@ class Plan:
         )
         problems = design.study_size if is_study else len(design.problems(config.splits or USUAL_SPLITS))
         # Each search may overrun by one attempt, and the rows' certificates come on top.
-        searching = 2 * len(job.gaps) * (SEARCH_LIMITS + 1) * config.limits.seconds_for(math.inf)
+        searching = 2 * (len(job.gaps) + 2) * (SEARCH_LIMITS + 1) * config.limits.seconds_for(math.inf)
         seconds = problems * (searching + validates * config.selection.seconds)
         title = f"Measuring {solver.label} on {design.dataset.name}" + (" for the studies" if is_study else "")
         return self._add("measure", design, solver.label, title, job, identity, seconds, prepared, cases)
