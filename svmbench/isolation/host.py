@@ -42,6 +42,9 @@ FIRST_LOOK_SECONDS = 0.01
 LONGEST_PAUSE_SECONDS = 0.1
 # The least that a process loses when another takes its core: a scheduler's time slice.
 SLICE_SECONDS = 0.003
+# A rehearsal this quick is repeated just before the clock starts. Otherwise the processor's caches, which our own
+# steps have filled, would add half a millisecond to the fit.
+QUICK_SECONDS, QUICK_REHEARSALS = 0.015, 2
 
 
 @dataclass(frozen=True)
@@ -150,16 +153,23 @@ def _run_in_fork(mailbox: Mailbox, events: Connection, log: int) -> int:
 
 def _run(mailbox: Mailbox, events: Connection, log: int) -> None:
     pid, stopwatch = os.getpid(), Stopwatch()
+    quick_rehearsals: list[Callable[[], Any]] = []
+
+    def rehearse(function: Callable[[], Any]) -> Any:
+        began, value = perf_counter(), function()
+        quick_rehearsals.extend([function] * QUICK_REHEARSALS * (perf_counter() - began < QUICK_SECONDS))
+        return value
 
     def timer(function: Callable[[], Any]) -> Any:
         if work.rehearse:
             events.send(Began(pid, resident_bytes(), rehearsal=True))
-            work.rehearse(lambda untimed: untimed())
+            work.rehearse(rehearse)
         with report_preparation(lambda active: events.send(Preparing(active))):
-            events.send(Began(pid, resident_bytes(), rehearsal=False))
+            events.send(Began(pid, resident := resident_bytes(), rehearsal=False))
             os.sched_yield()  # let the worker read that now, rather than on the solver's time
-            with stopwatch:
-                return function()
+            for again in quick_rehearsals:
+                again()
+            return stopwatch.time(function, resident)
 
     try:
         work: Work = mailbox.take()
@@ -195,23 +205,21 @@ def _shrink() -> None:
 
 
 class Stopwatch:
-    """After `with stopwatch:`, `outcome` holds the block's measurements, also if it raised."""
+    """After `time`, `outcome` holds the function's measurements, also if it raised."""
 
     def __init__(self) -> None:
         self.outcome = Outcome("finished")
 
-    def __enter__(self) -> None:
-        self._resident, self._peak = resident_bytes(), _peak_bytes()
-        self._waited, self._cpu = _waited_seconds(), _cpu_seconds()
-        self._start = perf_counter()
-
-    def __exit__(self, *_: object) -> None:
-        seconds = perf_counter() - self._start
-        cpu_seconds, waited_seconds = _cpu_seconds() - self._cpu, _waited_seconds() - self._waited
-        # The system keeps one peak for the whole process. If that stands from before, it isn't this block's.
-        peak = _peak_bytes() if _peak_bytes() > self._peak else resident_bytes()
-        peak_mb = max(peak - self._resident, 0) / MEGABYTE
-        self.outcome = Outcome("finished", "", None, seconds, cpu_seconds, peak_mb, waited_seconds)
+    def time(self, function: Callable[[], Any], resident: int) -> Any:
+        """Memory counts beyond `resident` bytes."""
+        old_peak, waited, cpu, start = _peak_bytes(), _waited_seconds(), _cpu_seconds(), perf_counter()
+        try:
+            return function()
+        finally:
+            seconds, cpu, waited = perf_counter() - start, _cpu_seconds() - cpu, _waited_seconds() - waited
+            # The system keeps one peak for the whole process. If that stands from before, it isn't this function's.
+            peak = _peak_bytes() if _peak_bytes() > old_peak else resident_bytes()
+            self.outcome = Outcome("finished", "", None, seconds, cpu, max(peak - resident, 0) / MEGABYTE, waited)
 
 
 def resident_bytes() -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmbench.core.certificate import certify
-from svmbench.core.losses import LOSSES, imbalance
+from svmbench.core.losses import imbalance
 from svmbench.core.problem import Problem, Solution
 
 # A breach of the constraints that is smaller than this, relative to α, explains nothing.
@@ -27,6 +27,8 @@ def _slips(problem: Problem, solution: Solution, target: float) -> list[str]:
         "It returned −y·α. Return α itself.": -alpha * problem.y,
         "It returned α/C. Multiply by problem.upper.": alpha * problem.upper,
     }
+    if problem.is_regression:  # where α is signed, and y has no part in it
+        corrections = {slip: corrected for slip, corrected in corrections.items() if "y·α" not in slip}
     gaps = {
         slip: certify(problem, Solution(corrected)).gap
         for slip, corrected in corrections.items()
@@ -39,10 +41,11 @@ def _breaches(problem: Problem, solution: Solution) -> list[str]:
     if (alpha := solution.alpha) is None:
         return []
     found = []
-    outside = np.abs(alpha - LOSSES[problem.loss].clip(alpha, problem.upper))
+    outside = np.abs(alpha - problem.loss_function.clip(alpha, problem.upper))
     if outside.max() > NOTICEABLE * np.abs(alpha).max():
         row = outside.argmax()
-        found.append(f"α[{row}] = {alpha[row]:.3g} is outside its bounds, 0 and {problem.upper[row]:.3g}.")
-    if abs(total := imbalance(alpha, problem.y)) > NOTICEABLE * np.abs(alpha).max():
-        found.append(f"Σαy is {total:.3g}, and must be 0.")
+        low = -problem.upper[row] if problem.is_regression else 0
+        found.append(f"α[{row}] = {alpha[row]:.3g} is outside its bounds, {low:.3g} and {problem.upper[row]:.3g}.")
+    if abs(total := imbalance(alpha, problem.signs)) > NOTICEABLE * np.abs(alpha).max():
+        found.append(f"{'Σα' if problem.is_regression else 'Σαy'} is {total:.3g}, and must be 0.")
     return found
