@@ -14,17 +14,15 @@ from typing import Literal
 import numpy as np
 
 from svmbench.audit.certificates import OF_OBJECTIVE
-from svmbench.audit.findings import Finding, Row, grouped, number, place_of, place_of_all, rows_of, shown
+from svmbench.audit.findings import Finding, Row, grouped, number, place_of, place_of_all, problem_of, rows_of, shown
 from svmbench.audit.replay import Replay
 from svmbench.config.sections import SolverSpec
 from svmbench.errors import InputError
 from svmbench.experiment.assessment import Reference, assess
-from svmbench.experiment.design import Design
 from svmbench.experiment.fingerprints import describe_solver
 from svmbench.experiment.measure.fits import CertifiedFits, Repeated
 from svmbench.experiment.measure.tolerance import Goal, ToleranceSearch, Verdict
 from svmbench.experiment.problems import Instance
-from svmbench.experiment.records import PROBLEM
 from svmbench.experiment.records.rows import PARAMETERS
 from svmbench.experiment.select import Validation
 from svmbench.isolation import Worker, core_slot
@@ -38,8 +36,6 @@ TEST_ROWS_TOLERANCE = 2
 LIMITED = ("timeout", "memory")
 # Of its time limit. A solver that returns sooner has not been stopped by the clock, however cautious it is.
 UNHURRIED = 0.25
-
-problem_of = itemgetter(*PROBLEM)
 
 
 def solve_again(
@@ -69,7 +65,7 @@ class _Rerun:
 
     def select(self, rows: list[Row]) -> Iterator[Finding]:
         selector = self._spec(self._config.selection.shared.solver)
-        settings, design = self._config.selection, Design.each(self._config)[rows[0]["dataset"]]
+        settings, design = self._config.selection, self._replay.design(rows[0]["dataset"])
         with self._worker(selector, threads=1) as worker:
             for row in with_progress(rows, lambda row: f"Selecting again for {row['dataset']}"):
                 grid = design.grid(row["kernel"])

@@ -1,9 +1,11 @@
 """The `measure` job: one solver on every problem of one dataset."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from svmbench.core.problem import Solution
 from svmbench.core.task import total_counters
 from svmbench.core.threads import blas_threads
 from svmbench.experiment.assessment import Reference, assess
@@ -173,7 +175,7 @@ class _Measurer:
                 value=value,
             )
             for number, (point, bounds) in enumerate(certified.trace(tol, limit))
-            for name, value in (total_counters(point.solutions) or {"": None}).items()
+            for name, value in _counters_or_none(point.solutions).items()
         ]
 
     def _cross_validate(self, problem: ProblemRecord, instance: Instance, time_limit: float) -> float | None:
@@ -189,6 +191,10 @@ class _Measurer:
         if self.job.solver.label != grid.selection.solver:  # whose table `select` has already given
             self.cv += validation.table(outcome.value, self.job.solver.label)
         return None if self.worker.may_cache else outcome.seconds
+
+
+def _counters_or_none(solutions: list[Solution]) -> Mapping[str, float | None]:
+    return total_counters(solutions) or {"": None}
 
 
 def _costs(verdict: Verdict[Repeated]) -> dict[str, Any]:
