@@ -10,7 +10,6 @@ from svmbench.data import labels, limits
 from svmbench.data.catalogue import BUILT_IN, Credit
 from svmbench.data.dataset import MISSING, Dataset, Levels, Matrix, Samples, Schema
 from svmbench.data.generators import GENERATORS
-from svmbench.data.readers import read_samples
 from svmbench.data.sources import locate
 from svmbench.data.spec import DatasetSpec
 from svmbench.data.splits import find_copies, joined, repeats_are_expected
@@ -50,7 +49,7 @@ def read_dataset(spec: DatasetSpec, seed: int = 0) -> Dataset:
             samples, credit = built_in_samples(spec, seed), BUILT_IN[spec.source]
         else:
             found = locate(spec)
-            samples, credit = read_samples(found.files, found.spec), found.credit
+            samples, credit = found.read(), found.credit
         samples = samples.with_schema(width=samples.schema.width or samples.numbers.shape[1])
         if spec.precomputed:
             samples = samples.as_kernel_matrix()

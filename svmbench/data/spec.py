@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from svmbench.data.catalogue import BUILT_IN, BUILT_IN_REGRESSION, LIBSVM_SETS
+from svmbench.data.catalogue import BUILT_IN, PUBLIC_SETS, is_for_regression
 from svmbench.data.generators import GENERATORS
 from svmbench.errors import InputError, unknown
 from svmbench.text import counted
@@ -18,7 +18,7 @@ Format = Literal["csv", "libsvm", "arff", "parquet", "xlsx", "npz", "mat"]
 Task = Literal["classification", "regression"]
 
 PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zip)$", re.IGNORECASE)
-LIBSVM_FILE = re.compile(r"(binary|multiclass)(/\w[\w.-]*)+")
+LIBSVM_FILE = re.compile(r"(binary|multiclass|regression)(/\w[\w.-]*)+")
 
 # Settings by the kind of source that they make sense for; the others are refused rather than ignored.
 GENERATOR_SETTINGS = {"rows", "features"}
@@ -60,7 +60,7 @@ class DatasetSpec(BaseModel):
     name: str = Field(min_length=1)
     """What the results call it; by default, the name of its source or file."""
     source: str | None = None
-    """A bundled set, a generator, `libsvm:<name>` or `openml:<id>`."""
+    """A bundled set, a generator, `libsvm:<name>`, `uci:<name>`, `public:<name>` or `openml:<id>`."""
     path: Location | None = None
     """A file or a URL."""
     test_path: Location | None = None
@@ -158,7 +158,7 @@ class DatasetSpec(BaseModel):
         origin = str(origin)
         is_file = not _is_public(origin) and (bool(entry.get("path")) or _looks_like_file(origin))
         entry["source"], entry["path"] = (None, origin) if is_file else (origin, None)
-        if not is_file and origin in BUILT_IN_REGRESSION:
+        if not is_file and is_for_regression(origin):
             entry.setdefault("task", "regression")
         return entry | {"name": entry.get("name") or _default_name(origin)}
 
@@ -171,10 +171,11 @@ class DatasetSpec(BaseModel):
         if collection == "openml":
             if not re.fullmatch("[0-9]+", name):
                 raise InputError(f"{source!r} needs the dataset's number on OpenML, as in openml:31.")
-        elif collection != "libsvm":
-            raise unknown("dataset", source, [*BUILT_IN, "libsvm:<name>", "openml:<id>"])
-        elif name not in LIBSVM_SETS and not LIBSVM_FILE.fullmatch(name):
-            raise unknown("LIBSVM dataset", name, [*LIBSVM_SETS, "binary/<file>", "multiclass/<file>"])
+        elif collection not in PUBLIC_SETS:
+            raise unknown("dataset", source, [*BUILT_IN, *(f"{each}:<name>" for each in PUBLIC_SETS), "openml:<id>"])
+        elif name not in PUBLIC_SETS[collection] and not (collection == "libsvm" and LIBSVM_FILE.fullmatch(name)):
+            files = ["binary/<file>", "multiclass/<file>", "regression/<file>"] if collection == "libsvm" else []
+            raise unknown(f"{collection} dataset", name, [*PUBLIC_SETS[collection], *files])
         return source
 
     @field_validator("encoding")
@@ -191,7 +192,7 @@ class DatasetSpec(BaseModel):
         generator = GENERATORS.get(self.source or "")
         if self.source in BUILT_IN:
             self.refuse_settings(FILE_SETTINGS, f"the built-in dataset {self.source!r}")
-            if self.is_regression != (self.source in BUILT_IN_REGRESSION):
+            if self.is_regression != is_for_regression(self.source):
                 raise InputError(f"The built-in dataset {self.source!r} is not one for {self.task}.")
         if self.is_regression:
             self.refuse_settings({"positive", "drop_classes"}, "a regression, which has no classes")
@@ -230,7 +231,7 @@ def file_name(location: str) -> str:
 
 
 def _is_public(origin: str) -> bool:
-    return origin.startswith(("libsvm:", "openml:"))
+    return origin.startswith((*(f"{collection}:" for collection in PUBLIC_SETS), "openml:"))
 
 
 def _looks_like_file(origin: str) -> bool:
@@ -239,5 +240,5 @@ def _looks_like_file(origin: str) -> bool:
 
 def _default_name(origin: str) -> str:
     if _is_public(origin):
-        return PACKED_SUFFIX.sub("", file_name(origin.removeprefix("libsvm:").replace(":", "-")))
+        return PACKED_SUFFIX.sub("", file_name(origin.replace("openml:", "openml-").rpartition(":")[2]))
     return Path(PACKED_SUFFIX.sub("", file_name(origin))).stem

@@ -91,6 +91,7 @@ def test_text_is_sparse_with_unit_rows_and_can_be_learnt():
         ("wine", "wine", "wine", None),
         ("data/churn.csv.gz", "churn", None, "data/churn.csv.gz"),
         ("libsvm:a9a", "a9a", "libsvm:a9a", None),
+        ("uci:abalone", "abalone", "uci:abalone", None),
         ("openml:31", "openml-31", "openml:31", None),
         ({"name": "big", "source": "xor"}, "big", "xor", None),
         ({"url": "https://example.org/a%20b.csv?key=1"}, "a b", None, "https://example.org/a%20b.csv?key=1"),

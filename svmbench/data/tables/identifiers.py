@@ -209,8 +209,9 @@ def _agreement(first: np.ndarray, second: np.ndarray) -> float:
     if both.dtype.kind == "f":
         agreement, weight = 1 - np.mean((first - second) ** 2) / (2 * both.var()), 1.0
     else:
+        # Where one class is rare, a few lucky pairs would pass for agreement, so the pairs count for less.
         chance = np.sum((np.bincount(both) / len(both)) ** 2)
-        agreement, weight = 1 - np.mean(first != second) / (1 - chance), min(1, (1 - chance) / chance)
+        agreement, weight = 1 - np.mean(first != second) / (1 - chance), min(1, 2 * (1 - chance) / chance)
     return float(agreement) if agreement * np.sqrt(weight * len(first)) > 3 else 0.0
 
 
