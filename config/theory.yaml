@@ -3,7 +3,7 @@
 name: theory
 datasets:
   - {name: separable, rows: 80, C: 1, kernels: [linear]} # the hard margin, and the three losses
-  - {name: twonorm, rows: 120, features: 2, C: 1, kernels: [linear]} # slacks, duality and complementarity
+  - {name: twonorm, rows: 200, features: 2, C: 1, kernels: [linear]} # slacks, duality and complementarity
   - name: circles # the explicit feature map, and the kernel that gives the same model
     rows: 120
     C: 1

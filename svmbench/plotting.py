@@ -43,15 +43,16 @@ def plot_boundary(
         raise InputError(f"Slacks can be drawn for two classes, but there are {len(classes)}. Fit one pair of them.")
     if slacks and boundary.loss in _SMOOTH_LOSSES:
         raise InputError(f"The {boundary.loss} loss has no slacks. Leave out slacks=True.")
-    place: dict[str, Any] = {"loc": "best"}
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=(7.5, 4.8), layout="compressed").add_subplot()
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     names = [str(name) for name in getattr(X, "columns", ["x"] if boundary.is_regression else ["x₁", "x₂"])]
     entries = draw_boundary(ax, boundary, classes, [*names, str(getattr(y, "name", None) or "y")], slacks)
     if legend:
+        # Beside the plot it hides no row, but only a layout engine makes room for it there.
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+        place: dict[str, Any] = beside if (figure := ax.get_figure(root=True)) and figure.get_layout_engine() else {}
         for text in ax.legend(entries.values(), entries, fontsize="small", **place).get_texts():
             text.set_parse_math(False)
     return ax

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 # Features whose ranges are within this factor are drawn to one scale, so that right angles and widths are true.
-_LIKE_RANGES = 2.5
+_LIKE_RANGES = 2
 
 
 def _unknown() -> np.ndarray:
