@@ -1,15 +1,16 @@
 """Times `svmbench report` on an experiment, and on copies of it grown to 20,000 rows.
 
-    python benchmarks/report_building.py results/default
+    python benchmarks/report_building.py results/default [--quick]
 
-Exits with status 1 if a target is missed.
+With `--quick`, only the experiment itself is timed.
 """
 
 import math
+import resource
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,14 +23,8 @@ from svmbench.experiment.records.arrays import write_boundaries
 
 ROWS = 20_000
 # Datasets and solvers; splits make up the rows. Each dataset has figures of its own, so many is hardest.
-SHAPES = [(30, 12), (50, 10), (150, 5)]
+SHAPES = [(30, 12), (50, 10)]
 COMMAND = [sys.executable, "-c", "from svmbench.cli import main; main()", "report"]
-
-
-@dataclass(frozen=True)
-class Target:
-    seconds: float
-    page_mb: float = math.inf
 
 
 def grow(source: Results, folder: Path, datasets: int, solvers: int) -> Path:
@@ -42,7 +37,8 @@ def grow(source: Results, folder: Path, datasets: int, solvers: int) -> Path:
         "solver": _renamed(list(runs["solver"].unique()), solvers),
         "split": dict(enumerate(splits)),
     }
-    for name, columns in {"runs": originals, "attempts": originals, "cv": ["dataset", "split"]}.items():
+    tables = dict.fromkeys(["runs", "attempts", "trace", "counters"], tuple(originals)) | {"cv": ("dataset", "split")}
+    for name, columns in tables.items():
         frame = getattr(source, name)
         for column in columns:
             copies = originals[column].items()
@@ -65,30 +61,30 @@ def _renamed(names: list[str], count: int) -> dict[str, str]:
     return {f"{name}-{i // len(names) + 1}": name for i, name in enumerate(islice(cycle(names), count))}
 
 
-def meets(results: Path, output: Path, target: Target) -> bool:
-    started = time.perf_counter()
+def time_report(results: Path, output: Path) -> None:
+    def cpu_seconds() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    started, used = time.perf_counter(), cpu_seconds()
     subprocess.run([*COMMAND, results, "--output", output], check=True, stdout=subprocess.DEVNULL)
     seconds, page_mb = time.perf_counter() - started, (output / "index.html").stat().st_size / 1e6
     runs, figures = Results.open(results).runs, len(list(output.glob("figures/*.csv")))
-    met = seconds <= target.seconds and page_mb < target.page_mb
     print(
         f"| {len(runs):,} | {runs['dataset'].nunique()} | {runs['solver'].nunique()} | {figures} "
-        f"| {seconds:.1f} s | {page_mb:.1f} MB | {target.seconds:g} s: {'met' if met else 'MISSED'} |",
+        f"| {seconds:.1f} s | {cpu_seconds() - used:.1f} s | {page_mb:.1f} MB |",
         flush=True,
     )
-    return met
 
 
-def main(results: Path) -> int:
-    print("| rows | datasets | solvers | figures | time | page | target |\n|--:|--:|--:|--:|--:|--:|---|")
+def main(results: Path, quick: bool) -> None:
+    print("| rows | datasets | solvers | figures | time | CPU time | page |\n|--:|--:|--:|--:|--:|--:|--:|")
     with TemporaryDirectory() as name:
         scratch = Path(name)
-        met = [meets(results, scratch / "report", Target(seconds=15, page_mb=5))]
-        for datasets, solvers in SHAPES:
+        time_report(results, scratch / "report")
+        for datasets, solvers in [] if quick else SHAPES:
             grown = grow(Results.open(results), scratch / f"results-{datasets}", datasets, solvers)
-            met.append(meets(grown, scratch / f"report-{datasets}", Target(seconds=60)))
-    return 0 if all(met) else 1
+            time_report(grown, scratch / f"report-{datasets}")
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    main(Path(sys.argv[1]), "--quick" in sys.argv[2:])

@@ -28,7 +28,7 @@ RUN = [*PROBLEM, "solver", "target_gap"]
 GROUP = [name for name in RUN if name != "split"]
 _COMPARED = [
     *("status", "cause", "message", "cut_off", "disturbed", "time_limit", "seconds", "seconds_low", "seconds_high"),
-    *("primal", "dual", "n_train", "n_features", *PARAMETERS),
+    *("primal", "dual", "balanced", "n_train", "n_features", *PARAMETERS),
 ]
 ANSWERS = ("solved", "infeasible")
 # Another BLAS changes the last digits of the preprocessed data, and so of gamma and the objectives.
@@ -141,7 +141,8 @@ def _ran_out_of_time(pair: dict, side: str) -> bool:
 
 
 def _other_problem(pair: dict) -> str:
-    if pair["data_old"] != pair["data_new"]:
+    reweighted = pair["balanced_old"] != pair["balanced_new"] and not math.isnan(pair["C_old"] + pair["C_new"])
+    if pair["data_old"] != pair["data_new"] or reweighted:
         return "the data, task, splits or class weights differ"
     for name in [*PARAMETERS, "n_train", "n_features"]:
         old, new = pair[f"{name}_old"], pair[f"{name}_new"]

@@ -126,7 +126,7 @@ def _other_targets(ranking: Ranking, rankings: Rankings) -> str:
 
 def _unranked_ahead(ranking: Ranking, leader: Standing) -> str:
     return " ".join(
-        f"{s.solver} has no rank, as it {why_set_apart(s, ranking)}, but {_compared(s, ranking)}."
+        f"{s.solver} has no rank, as it {_why_set_apart(s, ranking)}, but {_compared(s, ranking)}."
         for s in ranking.set_apart
         if s.solved > leader.solved or (s.relative < 1 and not s.leader_bound)
     )
@@ -144,22 +144,26 @@ def _short_fits(ranking: Ranking, rivals: list[Standing]) -> str:
     )
 
 
-def why_set_apart(standing: Standing, ranking: Ranking) -> str:
+def _why_set_apart(standing: Standing, ranking: Ranking) -> str:
     if standing.taken < ranking.problems:
         return f"supports only {standing.taken:,} of the {counted(ranking.problems, 'problem')}"
     return "picks among other solvers"
 
 
 def left_out(ranking: Ranking) -> str:
-    reasons = [
-        f"{counted(count, 'problem')} {reason}"
-        for count, reason in [
-            (ranking.trivial, "where the constant model f = 0 already meets the target"),
-            (ranking.infeasible, "with no hard-margin solution"),
-        ]
-        if count
-    ]
+    reasons = [f"{counted(count, 'problem')} {reason}" for reason, count in ranking.left_out.items()]
     return f"The ranking at {ranking.title} leaves out {listed(reasons)}." if reasons else ""
+
+
+def certainty(ranking: Ranking) -> str:
+    """How sure the first's lead in time over the second is, in the verdict's own words."""
+    leader, rivals = ranking.leader, [standing for standing in ranking.contenders[1:] if standing.solved]
+    if not leader or not rivals or not rivals[0].shared:
+        return ""
+    second = rivals[0]
+    return (
+        f"At {ranking.title}, {leader.solver} is first and {second.solver} next. {_certainty(ranking, leader, second)}"
+    )
 
 
 def untested(ranking: Ranking) -> str:
@@ -180,10 +184,10 @@ def nearly_certified(ranking: Ranking, rankings: Rankings) -> str:
     place = (ranking.task, ranking.loss, ranking.target)
     other = next(r for r in rankings.by_suboptimality if (r.task, r.loss, r.target) == place)
     solved = {standing.solver: standing.solved for standing in ranking.standings}
-    more = [f"{s.solver} ({s.solved_text})" for s in other.standings if s.solved > solved.get(s.solver, s.solved)]
+    more = [f"{s.solver} to {s.solved_text}" for s in other.standings if s.solved > solved.get(s.solver, s.solved)]
     if not more:
         return ""
-    return f"If a model only has to be that near the optimum, without proof, more is solved by {listed(more)}."
+    return f"Counting models that are within the target of the optimum but can't prove it raises {listed(more)}."
 
 
 def agreement(study: Study, target: float) -> str:
@@ -197,8 +201,9 @@ def agreement(study: Study, target: float) -> str:
     sentence = f"Solvers that reach gap {scientific(target)} on the same problem {listed(filter(None, parts))}."
     if ambiguous := int(widths["alpha_not_unique"].sum()):
         sentence += (
-            f" On {counted(ambiguous, 'problem')} the optimal α is not unique, so exact solvers can have different "
-            "support vectors; the number of margin rows is the same for all."
+            f" On {counted(ambiguous, 'problem')} the rows on the margin are linearly dependent, so their weights α "
+            "need not be unique and exact solvers can keep different support vectors. The number of margin rows is "
+            "the same for all."
         )
     return sentence
 
@@ -208,7 +213,7 @@ def _apart(measure: str, widths: pd.Series) -> str:
         return ""
     if not widths.max():
         return f"have the same {measure}"
-    return f"differ in {measure} by at most {number(float(significant(100 * widths.max(), 2).replace(',', '')))} points"
+    return f"differ in {measure} by at most {significant(100 * widths.max(), 2)} percentage points"
 
 
 @dataclass(frozen=True)
@@ -258,17 +263,15 @@ def _kernel_difference(runs: pd.DataFrame) -> str:
 
 
 def failures(study: Study) -> str:
-    return " ".join(filter(None, [_failed_runs(study), _failed_in_studies(study)]))
+    return " ".join(filter(None, [failed_runs(study.runs), failed_in_studies(study)]))
 
 
-def _failed_runs(study: Study) -> str:
-    if study.failures.empty:
-        return "No run failed."
-    taken = (study.runs["status"] != "unsupported").sum()
-    return f"{len(study.failures):,} of {counted(taken, 'run')} {_missed(study.failures['solver'])}"
+def failed_runs(runs: pd.DataFrame) -> str:
+    solvers, taken = runs.loc[runs["status"].isin(FAILURES), "solver"], (runs["status"] != "unsupported").sum()
+    return f"{len(solvers):,} of {counted(taken, 'run')} {_missed(solvers)}" if len(solvers) else "No run failed."
 
 
-def _failed_in_studies(study: Study) -> str:
+def failed_in_studies(study: Study) -> str:
     frames = map(study.shown, [study.results.scaling, study.results.path])
     solvers = [solver for frame in frames for solver in frame.loc[frame["status"].isin(FAILURES), "solver"]]
     return f"In the studies, {counted(len(solvers), 'fit')} {_missed(solvers)}" if solvers else ""

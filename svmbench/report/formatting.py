@@ -18,7 +18,7 @@ MARKS = {
     AT_LEAST: "A time of the solver compared with is only an upper bound.",
     ROUGHLY: "Times of both solvers are only upper bounds.",
     DISTURBED: "Other load on the machine lengthened a time.",
-    NOT_UNIQUE: "The optimal α is not unique, so exact solvers can have different support vectors for the same model.",
+    NOT_UNIQUE: "The optimal α need not be unique here, so exact solvers can keep different support vectors.",
 }
 _STATUS_WORDS = {"inaccurate": "missed target", "memory": "out of memory"}
 CAUSE_WORDS = {

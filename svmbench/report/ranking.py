@@ -126,8 +126,7 @@ class Ranking:
     runs: pd.DataFrame  # those ranked, with `time` where the criterion was met
     times: Times
     standings: tuple[Standing, ...]
-    trivial: int
-    infeasible: int
+    left_out: dict[str, int]  # the problems that say nothing about solvers, counted by why
 
     @property
     def title(self) -> str:
@@ -188,7 +187,7 @@ def rank_solvers(study: Study, criterion: Criterion, runs: pd.DataFrame | None =
         time = runs["seconds"].where((runs["status"] == "solved") & runs["gap"].notna())
     else:
         time = runs["seconds_suboptimal"]
-    kept = [*PROBLEM, "task", "solver", "target_gap", "status", "trivial", "seconds_is_bound", "disturbed"]
+    kept = [*PROBLEM, "task", "solver", "target_gap", "status", "C", "trivial", "seconds_is_bound", "disturbed"]
     groups = dict(
         iter(runs[[*kept, *SCORES, "support_fraction"]].assign(time=time).groupby(["task", "loss", "target_gap"]))
     )
@@ -203,9 +202,15 @@ def rank_solvers(study: Study, criterion: Criterion, runs: pd.DataFrame | None =
 
 def _rank(study: Study, rows: pd.DataFrame, criterion: Criterion, task: str, loss: str, target: float) -> Ranking:
     problem, status = rows.groupby(PROBLEM).ngroup().to_numpy(), rows["status"].to_numpy()
-    infeasible = np.unique(problem[status == "infeasible"])
-    trivial = np.setdiff1d(problem[rows["trivial"]], infeasible)
-    kept = (status != "unsupported") & ~np.isin(problem, [*infeasible, *trivial])
+    reasons = {
+        "with no hard-margin solution": status == "infeasible",
+        "where the constant model f = 0 already meets the target": rows["trivial"].to_numpy(),
+        "for which no parameters could be chosen": ~np.isin(problem, problem[rows["C"].notna()]),
+    }
+    kept, left_out = status != "unsupported", {}
+    for reason, flagged in reasons.items():
+        if len(dropped := np.unique(problem[flagged & kept])):
+            kept, left_out[reason] = kept & ~np.isin(problem, dropped), len(dropped)
     rows = rows[kept]
     taken = rows["solver"].value_counts()
     times = _times(rows, problem[kept], [solver for solver in study.solvers if solver in taken])
@@ -220,9 +225,7 @@ def _rank(study: Study, rows: pd.DataFrame, criterion: Criterion, task: str, los
     ]
     qualifiers = [task] * (len(study.losses_of) > 1) + [f"{loss} loss"] * (len(study.losses_of[task]) > 1)
     placed = _placed(standings, times)
-    return Ranking(
-        criterion, task, loss, target, ", ".join(qualifiers), rows, times, placed, len(trivial), len(infeasible)
-    )
+    return Ranking(criterion, task, loss, target, ", ".join(qualifiers), rows, times, placed, left_out)
 
 
 def _times(rows: pd.DataFrame, problem: np.ndarray, solvers: list[str]) -> Times:

@@ -131,7 +131,7 @@ class Study:
     @cached_property
     def problems(self) -> pd.DataFrame:
         """A row per problem, with the parameters chosen, their score and those on the grid's edge."""
-        parameters = self.runs.groupby([*PROBLEM, "setting"], sort=False)[list(PARAMETERS)].first()
+        parameters = self.runs.groupby([*PROBLEM, "setting"], sort=False)[[*PARAMETERS, "balanced"]].first()
         chosen = self.cv.loc[self.cv["chosen"], [*PROBLEM, "measure", "score", "on_edge"]]
         return parameters.reset_index().merge(chosen, on=PROBLEM, how="left").fillna({"on_edge": "", "measure": ""})
 

@@ -159,6 +159,12 @@ def _standing_cells(standing: Standing, ranking: Ranking) -> Row:
 
 def _how_ranked(rankings: list[Ranking]) -> str:
     pairs = [(ranking, standing) for ranking in rankings for standing in ranking.standings]
+    unranked = {
+        "for not supporting every problem": dict.fromkeys(s.solver for r, s in pairs if s.taken < r.problems),
+        "for picking among other solvers": dict.fromkeys(
+            s.solver for r, s in pairs if not s.eligible and s.taken == r.problems
+        ),
+    }
     notes = [
         HOW_RANKED,
         *(
@@ -167,7 +173,7 @@ def _how_ranked(rankings: list[Ranking]) -> str:
             if r.leader and 0 < s.shared < r.leader.shared
         ),
         *("Intervals are from a bootstrap over datasets." for _, s in pairs if s.has_interval),
-        *(f"{s.solver} has no rank, as it {findings.why_set_apart(s, r)}." for r, s in pairs if not s.eligible),
+        *(f"No rank is given to {listed(solvers)}, {why}." for why, solvers in unranked.items() if solvers),
         *map(findings.left_out, rankings),
     ]
     return " ".join(dict.fromkeys(notes))
@@ -192,7 +198,9 @@ def sliced_table(study: Study, name: str, title: str, parts: dict[str, list[Rank
         header=("Target", title, *solvers),
         rows=[
             (ranking.title, part, *(line.get(solver, MISSING) for solver in solvers))
-            for (part, ranking), line in sorted(zip(ranked, cells, strict=True), key=lambda x: -x[0][1].target)
+            for (part, ranking), line in sorted(
+                zip(ranked, cells, strict=True), key=lambda x: (x[0][1].qualifier, -x[0][1].target)
+            )
         ],
         numbers=pd.concat(frames) if frames else pd.DataFrame(),
         labels=2,
@@ -367,7 +375,8 @@ def model_table(study: Study, task: str, choices: list[findings.Choice]) -> Tabl
     numbers = study.models.loc[[choice.model.Index for choice in own]]
     how = "The kernel with the best cross-validated score on each dataset"
     if by_test := [choice.model.dataset for choice in own if choice.by_test_score]:
-        how = "The best kernel for each dataset; for " + listed(by_test) + " it was picked by its test score"
+        where = "" if len(by_test) == len(own) else f"for {listed(by_test)} "
+        how = f"The best kernel for each dataset, {where}picked by its test score, which flatters it a little"
     elif len(study.models) == study.models["dataset"].nunique():
         how = "The model of each dataset"
     tested = " Kernels are compared by a paired t-test that allows for overlapping training sets, at the 5% level."
@@ -440,7 +449,8 @@ def measure_tables(study: Study, target: float) -> Iterator[Table]:
     yield table(
         "runtime",
         f"Time to a certified gap of {scientific(target)}. {_spread_note(study)}"
-        + _time_note(spread, list(times.values())),
+        + _time_note(spread, list(times.values()))
+        + _without_dual_note(study),
         lambda row: times[row.dataset, row.setting, row.solver, target],
         "seconds",
     )
@@ -525,9 +535,12 @@ def _gap(row: Spread) -> str:
 
 
 def _gap_note(study: Study) -> str:
-    worst = "The gap is the worst over the splits." if study.several_splits else ""
-    without_dual = listed(study.solvers_without_dual)
-    return worst + (f" For {without_dual}, the suboptimality stands in for the gap." if without_dual else "")
+    return "The gap is the worst over the splits." * study.several_splits + _without_dual_note(study)
+
+
+def _without_dual_note(study: Study) -> str:
+    solvers = listed(study.solvers_without_dual)
+    return f" For {solvers}, the distance from a reference's optimum stands in for the gap." if solvers else ""
 
 
 def _time_cells(study: Study, spread: pd.DataFrame) -> dict[tuple[str, str, str, float], str]:
@@ -623,11 +636,20 @@ def parameter_table(study: Study) -> Table:
         description="The parameters that every solver was given"
         + (", with the cross-validated score that chose them." if scored else ".")
         + " C is the slack penalty.",
-        header=("Dataset", "Kernel", "Split", *PARAMETERS, "Cross-validated score", "On the grid's edge"),
+        header=(
+            "Dataset",
+            "Kernel",
+            "Split",
+            *PARAMETERS,
+            "Class weights",
+            "Cross-validated score",
+            "On the grid's edge",
+        ),
         rows=[
             (
                 *(row.dataset, row.setting, str(row.split)),
                 *(number(getattr(row, name)) for name in PARAMETERS),
+                "balanced" if row.balanced else MISSING,
                 _cv_score(row.measure, row.score),
                 row.on_edge.replace(" ", ", ") or MISSING,
             )

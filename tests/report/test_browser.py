@@ -92,7 +92,7 @@ def test_the_first_screen_has_the_answers(page):
     for text in ("primal-dual gap", "own is svmbench's own", "own ranks first", "Do the kernels differ?"):
         assert page.get_by_text(text).locator("visible=true").first.bounding_box()["y"] < 400
     assert "peer, which solves all 48 problems and takes 2.0× as long" in page.inner_text("#ranking")
-    assert "We measured own" in page.inner_text("#methods-paragraph")
+    assert "We measured own" in page.text_content("#methods-paragraph")
     assert "@misc{svmbench" in page.text_content("#method pre")
 
 
@@ -102,7 +102,7 @@ def test_one_control_switches_the_target_everywhere(page):
     page.check("#switch input[value='1e-2']")
     assert page.inner_text(".verdict:visible").startswith("At gap 1e-2")
     assert "timeout" not in page.inner_text("#time table:visible")
-    assert "None failed at gap 1e-2" in page.inner_text("#failures")
+    assert "At gap 1e-2: No run failed." in page.inner_text("#failures")
     assert set(runs(page, "Target")) == {"1e-2"}
     unfold(page)
     for figures in ("[data-target]", "figure[data-target], figure [data-target]"):

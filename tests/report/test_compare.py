@@ -52,6 +52,7 @@ NEAR_LIMIT = 0.9 * TIME_LIMIT
         (run(), run(seconds=3, disturbed=True), None),
         (run(), run(status="inaccurate", cause="search"), "slower"),
         (run(), run(status="inaccurate", cause="cap"), "wrong"),
+        (run(), run(primal=30.0001, dual=30.0, balanced=True), "missing"),
         (regression_run(), regression_run(seconds=2), "slower"),
         (regression_run(), regression_run(seconds=2, epsilon=0.5), "missing"),
         (regression_run(primal=0.0, dual=0.0), regression_run(primal=0.0, dual=0.0), None),

@@ -205,6 +205,12 @@ def test_trivial_problems_are_no_evidence_about_solvers(rank):
     assert "leaves out 1 problem where the constant model" in findings.left_out(rankings.by_gap[0])
 
 
+def test_a_problem_that_was_never_posed_counts_against_no_solver(rank):
+    [ranking] = rank(timed({"a": [1]}) + timed({"a": ["error"]}, kernel="rbf", C=None)).by_gap
+    assert ranking.leader.solved_text == "1 of 1"
+    assert "1 problem for which no parameters could be chosen" in findings.left_out(ranking)
+
+
 def test_finding_a_problem_infeasible_is_no_failure(rank):
     [ranking] = rank(timed({"a": [1, "infeasible"], "b": [2, "infeasible"]})).by_gap
     assert [(s.solved, s.taken) for s in ranking.standings] == [(1, 1), (1, 1)]

@@ -72,7 +72,7 @@ def test_sparsity_has_a_count_that_no_solver_affects(tmp_path):
     table = tables_of(write_results(tmp_path, runs)).overall["sparsity"]
     assert lines(table) == [{"Dataset": "d", "Kernel": "linear", "Margin rows": "28", "a": "2.0‡", "b": "50.0‡"}]
     study = Study.open(tmp_path)
-    assert "α is not unique" in table.caption and "α is not unique" in findings.agreement(study, 1e-4)
+    assert "α need not be unique" in table.caption and "α need not be unique" in findings.agreement(study, 1e-4)
     assert study.solvers_agree(1e-4, "score") and not study.solvers_agree(1e-4, "sparsity")
 
 
