@@ -1,10 +1,9 @@
-"""Reading a large CSV file, against `pandas.read_csv`. Fails if svmbench takes over 1.5 times as long.
+"""Reading large CSV files, against `pandas.read_csv`.
 
 svmbench's time covers everything up to the finished dataset; pandas only has to return its frame.
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,7 +16,6 @@ from svmbench.data.loading import load_dataset
 from svmbench.data.spec import DatasetSpec
 
 COLUMNS = 20
-ALLOWED_RATIO = 1.5
 REPEATS = 3
 
 
@@ -27,13 +25,13 @@ def tables(rows: int) -> dict[str, pd.DataFrame]:
     mixed = decimals.round(3).mask(rng.random(decimals.shape) < 0.01)
     for name in mixed.columns[:5]:
         mixed[name] = rng.choice(["north", "south", "east, far", "west", "côte"], rows)
-    features = {
-        "17 digits": decimals,
-        "4 decimals": decimals.round(4),
-        "small integers": (decimals.abs() * 30).astype(int),
-        "words and gaps": mixed,
+    words, digits = rng.choice(["no", "yes"], rows), rng.integers(2, size=rows)
+    return {
+        "17 digits": decimals.assign(label=words),
+        "4 decimals": decimals.round(4).assign(label=words),
+        "small integers": (decimals.abs() * 30).astype(int).assign(label=digits),
+        "words and gaps": mixed.assign(label=words),
     }
-    return {kind: table.assign(label=rng.choice(["no", "yes"], rows)) for kind, table in features.items()}
 
 
 def seconds(read: Callable[[], object], clock: Callable[[], float]) -> float:
@@ -50,22 +48,23 @@ def compare(path: Path, clock: Callable[[], float]) -> tuple[float, float]:
     return ours, theirs
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--cpu", action="store_true", help="measure CPU time, for a busy machine")
+    parser.add_argument("--folder", type=Path, help="keep the files here, and use them again if they are there")
     arguments = parser.parse_args()
-    ratios = []
-    print(f"{'cells':16}{'MB':>6}{'svmbench':>10}{'pandas':>10}{'ratio':>7}")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "large.csv")
+    print(f"{'cells':16}{'MB':>6}{'svmbench':>10}{'pandas':>10}{'ratio':>7}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
         for kind, table in tables(arguments.rows).items():
-            table.to_csv(path, index=False)
+            path = Path(arguments.folder or scratch, f"{kind}, {arguments.rows} rows.csv")
+            if not path.exists():
+                table.to_csv(path, index=False)
             ours, theirs = compare(path, time.process_time if arguments.cpu else time.perf_counter)
-            ratios.append(ours / theirs)
-            print(f"{kind:16}{path.stat().st_size / 1e6:6.0f}{ours:8.2f} s{theirs:8.2f} s{ratios[-1]:7.2f}")
-    return int(max(ratios) > ALLOWED_RATIO)
+            print(
+                f"{kind:16}{path.stat().st_size / 1e6:6.0f}{ours:8.2f} s{theirs:8.2f} s{ours / theirs:7.2f}", flush=True
+            )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -116,6 +116,13 @@ def test_a_repeating_identifier_gives_the_groups(name, values, settings, load):
     assert load(table, detect_ids=False).groups is load(table, keep=name).groups is None
 
 
+def test_long_numbers_that_recur_are_an_identifier_whatever_the_labels(load):
+    patients = np.sort(np.r_[np.arange(470), np.arange(0, 300, 10)])
+    numbers = 950_000 + np.random.default_rng(0).integers(50, 900, 470).cumsum()
+    assert load(coin_flips(500).assign(n=numbers[patients])).groups.tolist() == patients.tolist()
+    assert left_out(load(coin_flips(500).assign(price=numbers[patients].round(-3)))) == []
+
+
 def test_an_identifier_is_found_without_a_header(load):
     table = coin_flips(120, copies=6, jitter=0.01)
     table.insert(0, "n", 1_000_003 + 37 * PATIENT)

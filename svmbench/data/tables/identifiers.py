@@ -29,12 +29,12 @@ QUICK_LOOK_ROWS = 1_000
 JUDGED_ROWS = 20_000  # chosen at random, so that many pairs still share a value
 # Of a wide table, only the columns at either end are judged by their values.
 WIDE_TABLE, END_COLUMNS = 100, 3
-# Values with more rows each are categories; up to FEW_VALUES rows each, they are surely none.
+# Values with more rows each are taken for categories. From FEW_VALUES rows each, the user is asked.
 MOST_ROWS_PER_IDENTIFIER = 200
 # Measurements seldom have the same number of digits throughout once they are this long.
 ISSUED_DIGITS, SURELY_ISSUED_DIGITS = 6, 8
 # How well labels agree, from 0 for chance to 1. Between neighbouring values, whole measurements in public data reach
-# 0.7, and long ones such as map coordinates 0.4. The samples of one patient in UCI's breast cancer data reach 0.7.
+# 0.7, and long ones such as map coordinates 0.4.
 SLIGHT, SOME, HIGH, NEARLY_ALL = 0.25, 0.5, 0.7, 0.8
 
 
@@ -184,6 +184,7 @@ class _Evidence:
 
     equal_values: float
     next_values: float
+    long_numbers_recur: bool
     is_regression: bool
 
     def gives_label_away(self, issued: bool) -> bool:
@@ -198,7 +199,17 @@ class _Evidence:
         equal = values[1:] == values[:-1]
         early = (np.arange(len(values)) - np.searchsorted(values, values))[1:] <= 5  # lest one value, say 0, decide
         same, near = (_agreement(labels[:-1][pairs], labels[1:][pairs]) for pairs in (equal & early, ~equal))
-        return cls(same, near, labels.dtype.kind == "f")
+        return cls(same, near, _long_numbers_recur(values), labels.dtype.kind == "f")
+
+
+def _long_numbers_recur(values: np.ndarray) -> bool:
+    """A measurement is near an earlier one more often than equal to it, unless it is a round number."""
+    distinct, counts = np.unique(values, return_counts=True)
+    recurring = np.count_nonzero((counts > 1) & (distinct % 10 > 0) & (distinct >= 10 ** (ISSUED_DIGITS - 1)))
+    if recurring < FEW_VALUES or distinct[-1] >= LARGEST_EXACT:
+        return False
+    gaps = np.diff(distinct).astype(np.int64)
+    return bool(recurring > np.count_nonzero(gaps <= 10 * np.gcd.reduce(gaps)))
 
 
 def _agreement(first: np.ndarray, second: np.ndarray) -> float:
@@ -237,17 +248,15 @@ def _is_identifier(name: str, cells: Cells, evidence: _Evidence) -> bool:
         return False
     issued = _looks_issued(cells)
     are_names = is_text or evidence.next_values < SLIGHT
-    if evidence.equal_values >= SOME:
-        small_groups = cells.present <= FEW_VALUES * cells.distinct
-        if are_names and issued and small_groups and cells.distinct > FEW_VALUES:
-            return True
-        doubtful = issued or _is_named(name) or (are_names and (small_groups or not is_text))
-        if doubtful and evidence.equal_values >= HIGH:
-            raise InputError(
-                f"Rows with the same {quoted(name)} nearly always have the same label. If it identifies a patient, "
-                "customer or the like, name it under `groups`, so that its rows stay on one side of every split. "
-                "If new rows will have the same values, or it is a measurement, name it under `keep`."
-            )
+    small_groups = cells.distinct > FEW_VALUES and cells.present <= FEW_VALUES * cells.distinct
+    if are_names and issued and small_groups and (evidence.equal_values >= SOME or evidence.long_numbers_recur):
+        return True
+    if evidence.equal_values >= HIGH and (issued or _is_named(name) or (are_names and (small_groups or not is_text))):
+        raise InputError(
+            f"Rows with the same {quoted(name)} nearly always have the same label. If it identifies a patient, "
+            "customer or the like, name it under `groups`, so that its rows stay on one side of every split. "
+            "If new rows will have the same values, or it is a measurement, name it under `keep`."
+        )
     if is_text:
         return False
     unrelated_code = evidence.next_values == 0 and _digits(cells) >= SURELY_ISSUED_DIGITS
