@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmbench.core.arrays import Array, Matrix, as_rows
 from svmbench.core.kernels import Kernel, monomial_features
+from svmbench.core.neighbourhoods import near_product
 from svmbench.core.problem import Problem
 from svmbench.core.rows import Rows
 from svmbench.core.space import Space
@@ -18,6 +19,8 @@ from svmbench.errors import InputError
 _BATCH_CELLS = 2**21
 _REREAD = 8  # kernel values and pairs' decisions are read again and again, so they count this many times
 _LEAST_BATCH = 64  # rows; fewer would leave SIMD lanes empty
+# With this many vectors, `near_product` may sort them anew for every batch, so the batches are this much larger.
+_SORTED_FROM, _SORTED_BATCH = 4096, 8
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
@@ -90,6 +93,8 @@ class KernelModel:
         if not len(self.rows):
             return np.zeros((X.shape[0], *np.shape(self.intercept))) + self.intercept
         cells = None if self.class_sizes is None else _REREAD * len(self.rows)
+        if cells is None and self.kernel.is_radial and len(self.rows) >= _SORTED_FROM:
+            cells = X.size // X.shape[0] // _SORTED_BATCH + 1
         return in_batches(self._values, X, cells) + self._centred_intercept
 
     @cached_property
@@ -101,7 +106,7 @@ class KernelModel:
         space, vectors = self._space
         targets = space.rows(X)
         if self.class_sizes is None:
-            return space.product(targets, vectors, self.coef)
+            return near_product(space, targets, vectors, self.coef)[0]
         values = space.block(targets, vectors).T if self.kernel.is_precomputed else space.block(vectors, targets)
         return (self.by_pair @ values).T
 

@@ -19,13 +19,16 @@ place of yᵢ. So each row has one variable, which may change its sign between r
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from svmbench.core.arrays import Matrix
 from svmbench.core.problem import Problem, Solution
-from svmbench.core.task import Task
 from svmbench.solvers.builtin import HINGE_LOSSES
 from svmbench.solvers.registry import Options, register
 from svmbench.solvers.shared.path import Path
+
+if TYPE_CHECKING:
+    from svmbench.core.task import Task
 
 
 def shared_matrices(X: Matrix, kinds: tuple[str, ...] = ("linear", "poly", "rbf")) -> Path:
@@ -34,7 +37,7 @@ def shared_matrices(X: Matrix, kinds: tuple[str, ...] = ("linear", "poly", "rbf"
     return SharedMatrices(X, kinds)
 
 
-def whole_task(task: Task, options: Options) -> Sequence[Solution] | None:
+def whole_task(task: "Task", options: Options) -> Sequence[Solution] | None:
     from svmbench.solvers.builtin.smo.pairs import solve_pairs
 
     return solve_pairs(task, options, smo)
