@@ -147,7 +147,8 @@ def _splits(data: Path) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     }
     for name, frame in frames.items():
         for seed in range(3):
-            yield f"{name}, {seed}", *train_test_split(frame, stratify=frame["label"], random_state=seed)
+            train, test = train_test_split(frame, stratify=frame["label"], random_state=seed)
+            yield f"{name}, {seed}", train, test
     X, y, new, truth = load_svmlight_files([str(data / "a9a.gz"), str(data / "a9a.t.gz")])
     train, test = (pd.DataFrame(rows.toarray() > 0).add_prefix("x").astype("int8") for rows in (X, new))
     yield "a9a", train.assign(label=y.astype(int)), test.assign(label=truth.astype(int))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from svmbench import __version__
-from svmbench.cli import audit, data, experiment, report, solvers
+from svmbench.cli import audit, data, experiment, model, report, solvers
 from svmbench.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (experiment, data, solvers, report, audit):
+for group in (experiment, data, model, solvers, report, audit):
     app.add_typer(group.commands)
 
 

@@ -35,6 +35,7 @@ from svmbench.solvers.driver import solve_task
 ClassWeight = Mapping[Any, float] | str | None
 KernelChoice = str | Callable[[Matrix, Matrix], Array]
 
+_RULES = {"accept_sparse": "csr", "ensure_all_finite": False}  # `as_rows` checks the values, and names the cell
 _FEW_ROWS = 16  # predicting so few takes less time than setting the number of threads
 
 
@@ -50,6 +51,7 @@ class SupportVectorMachine(BaseEstimator):
     n_jobs: int | None
     random_state: Any
     verbose: bool
+    n_iter_: Array | int
 
     @property
     def coef_(self) -> Array:
@@ -72,7 +74,7 @@ class SupportVectorMachine(BaseEstimator):
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Store a constructor's parameters as they were given, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     @property
     def _threads(self) -> int:
@@ -91,24 +93,27 @@ class SupportVectorMachine(BaseEstimator):
     def _read(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Matrix, Array, Array]:
         if self.loss not in (losses := REGRESSION_LOSSES if self._is_regression else LOSSES):
             raise unknown("loss", self.loss, losses)
-        X, y = self._validated(X, y, accept_sparse="csr", ensure_all_finite=False, y_numeric=self._is_regression)
+        X, y = self._validated(X, y)
         if not self._is_regression:
-            check_classification_targets(y)
+            if not _are_plain_labels(y):
+                check_classification_targets(y)
             self.classes_ = np.unique(y)
         is_number = sample_weight is not None and np.isscalar(sample_weight)
         return as_rows(X), y, as_weights(np.full(len(y), sample_weight) if is_number else sample_weight, len(y))
 
-    def _validated(self, X: Any, y: ArrayLike, **rules: Any) -> tuple[Matrix, Array]:
-        return validate_data(self, X, y, **rules)
+    def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array]:
+        is_plain = _is_plain(X) and type(y) is np.ndarray and y.shape == (len(X),) and y.dtype.kind in "iuf"
+        if is_plain and np.isfinite(y).all() and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = X.shape[1]
+            return X, y
+        return validate_data(self, X, y, y_numeric=self._is_regression, **_RULES)
 
     def _new_rows(self, X: Any) -> Matrix:
-        """The model checks the values. scikit-learn's checks cost more than one prediction, so plain rows skip them."""
         if not hasattr(self, "_predictor"):
             check_is_fitted(self, "_predictor")
-        is_plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (self.n_features_in_,) and len(X)
-        if is_plain and not hasattr(self, "feature_names_in_"):
+        if _is_plain(X) and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
             return X
-        return validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
+        return validate_data(self, X, reset=False, **_RULES)
 
     def _predicting(self, X: Matrix) -> AbstractContextManager[None]:
         return nullcontext() if X.shape[0] <= _FEW_ROWS else own_threads(self._threads)
@@ -160,10 +165,14 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
             if self.decision_function_shape == "ovo" and len(self.classes_) > 2:
                 return self._sign * self._predictor.pair_decisions(X)
             scores = self._predictor.decision_function(X)
-        if len(self._predictor.classes) == len(self.classes_):
+        if len(self._trained) == len(self.classes_):
             return scores
         scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
         return self._widened(scores, scores.min(axis=1, keepdims=True) - 1)
+
+    @property
+    def _trained(self) -> Array:
+        return np.asarray(self._predictor.classes)
 
     def _has_probabilities(self) -> bool:
         if self.loss != "logistic":
@@ -187,7 +196,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         if columns.shape[1] == len(self.classes_):
             return columns
         widened = np.zeros((len(columns), len(self.classes_))) + filling
-        widened[:, np.searchsorted(self.classes_, self._predictor.classes)] = columns
+        widened[:, np.searchsorted(self.classes_, self._trained)] = columns
         return widened
 
     def _read(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Matrix, Array, Array]:
@@ -224,16 +233,17 @@ class CrossValidated(SupportVectorMachine):
     rule: str
     group_copies: bool
     transformer: Any
+    transformer_: Any
 
-    def _validated(self, X: Any, y: ArrayLike, **rules: Any) -> tuple[Matrix, Array]:
+    def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array]:
         """With a transformer, the rows may be anything that it takes."""
         self.transformer_ = None if self.transformer is None else clone(self.transformer)
         if self.transformer_ is None:
-            return super()._validated(X, y, **rules)
+            return super()._validated(X, y)
         if self.kernel == "precomputed":
             raise InputError("A precomputed kernel can't be given a transformer.")
         validate_data(self, X, y, skip_check_array=True)
-        return check_X_y(self.transformer_.fit_transform(X, y), y, **rules)
+        return check_X_y(self.transformer_.fit_transform(X, y), y, y_numeric=self._is_regression, **_RULES)
 
     def _new_rows(self, X: Any) -> Matrix:
         if getattr(self, "transformer_", None) is None:
@@ -322,6 +332,15 @@ class CrossValidated(SupportVectorMachine):
         self.best_index_ = candidates.index(selection.best)
         self.best_params_, self.best_score_ = params[self.best_index_], selection.best.mean
         self.on_edge_, self.scoring_ = selection.on_edge, selection.measure
+
+
+def _is_plain(X: Any) -> bool:
+    """Such rows skip scikit-learn's checks, which take as long as a small fit and longer than one prediction."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+
+
+def _are_plain_labels(y: Array) -> bool:
+    return y.dtype.kind in "biuU" or (y.dtype.kind == "f" and bool((y == np.rint(y)).all()))
 
 
 def _iterations(solutions: Sequence[Solution]) -> Array:

@@ -69,7 +69,7 @@ class ClassScores:
         if len(self.names) <= _MOST_SHOWN:
             rows = ([names[true], *(f"{count:,}" for count in counts[true])] for true in shown)
             return aligned([["True \\ predicted", *self.names], *rows], right=range(1, len(names)))
-        wrong = counts * (1 - np.eye(*counts.shape, dtype=int))
+        wrong = np.triu(counts, 1) + np.tril(counts, -1)
         worst = (divmod(cell, len(self.names)) for cell in np.argsort(-wrong, axis=None, kind="stable")[:_MOST_SHOWN])
         errors = [(names[true], names[other], f"{wrong[true, other]:,}") for true, other in worst if wrong[true, other]]
         return aligned([("Most often confused: true", "predicted", "rows"), *errors], right=[2])

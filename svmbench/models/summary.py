@@ -82,4 +82,4 @@ def _describe_kernels(selection: Selection, rows: int) -> list[str]:
 
 
 def _parameters(candidate: Candidate) -> str:
-    return ", ".join(f"{name} = {value:.3g}" for name, value in candidate.parameters.items() if name != "coef0")
+    return ", ".join(f"{name} = {value:.4g}" for name, value in candidate.parameters.items() if name != "coef0")

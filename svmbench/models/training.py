@@ -23,7 +23,7 @@ from svmbench.models import Model
 from svmbench.models.evaluation import ClassScores, ErrorScores, Scores
 from svmbench.selection import grids
 from svmbench.selection.folds import Fold, shuffled_folds, stratified_folds
-from svmbench.selection.probabilities import Calibration, own_decisions
+from svmbench.selection.probabilities import Calibration, own_decisions, own_pairs
 from svmbench.selection.scores import mean_and_spread
 from svmbench.selection.search import Selection, cross_validate
 from svmbench.solvers.driver import solve_task
@@ -65,7 +65,7 @@ def train(
         unseen, selection = [], None
         for part, held_out in outer:
             chosen = steps.select(part) if _can_learn(dataset, part) else None
-            fitted = chosen and steps.fit(part, chosen)
+            fitted = steps.fit(part, chosen) if chosen else None
             unseen.append(_Unseen.of(dataset, part, held_out, fitted))
             if is_large and chosen and fitted:
                 selection = replace(chosen, calibration=steps.calibrate(fitted, held_out))
@@ -158,8 +158,9 @@ class _Procedure:
             return None
         predictor, count, truth = model.predictor, len(self.dataset.classes), self.dataset.labels
         rows = sample_rows(self.dataset, rows, max(2**25 // count**2, 100), self.seed)  # 128 MB of decisions
+        pairs = own_pairs(np.asarray(predictor.classes), truth[rows], count)
         decisions = predictor.pair_decisions(model.preprocessor.apply(self.dataset, rows))
-        return Calibration.fit(own_decisions(decisions, predictor.classes, truth[rows], count), truth[rows])
+        return Calibration.fit(own_decisions(decisions, pairs), truth[rows])
 
     @property
     def _loss(self) -> str:

@@ -69,16 +69,19 @@ class Calibration:
         return shares / shares.sum(axis=1, keepdims=True)
 
 
-def own_decisions(decisions: Array, trained: Array, truth: Array, n_classes: int) -> Array:
-    """From the decisions of all pairs of the `trained` classes, those of each row's true class with each other.
-
-    The later class of a pair is positive. A pair without a model has NaN.
-    """
+def own_pairs(trained: Array, truth: Array, n_classes: int) -> Array:
+    """For each row, the pair of its true class with each class: a place among the pairs of the `trained`, or −1."""
     pairs = np.full((n_classes, n_classes), -1)
     first, second = (trained[places] for places in np.triu_indices(len(trained), 1))
     pairs[first, second] = pairs[second, first] = np.arange(len(first))
-    columns = pairs[truth]
-    return np.where(columns < 0, np.nan, np.take_along_axis(decisions, columns, axis=1)).astype(np.float32)
+    return pairs[truth]
+
+
+def own_decisions(decisions: Array, pairs: Array) -> Array:
+    """Each row's decisions in its `own_pairs`, and NaN where there is none. The later class of a pair is positive."""
+    own = decisions[np.arange(len(pairs))[:, None], pairs].astype(np.float32)
+    own[pairs < 0] = np.nan
+    return own
 
 
 def _pieces(values: Array, knot: float) -> Array:

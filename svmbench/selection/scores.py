@@ -12,7 +12,8 @@ LEVEL = 0.05  # of tests and intervals
 
 
 def accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> float:
-    return float(np.average(truth == predicted, weights=weights))
+    is_right = truth == predicted
+    return float(np.mean(is_right) if weights is None else weights @ is_right / weights.sum())
 
 
 def balanced_accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> float:

@@ -20,7 +20,7 @@ from svmbench.errors import InputError
 from svmbench.selection.fitting import FoldFitter, Prediction
 from svmbench.selection.folds import Fold
 from svmbench.selection.grids import Search
-from svmbench.selection.probabilities import Calibration, own_decisions
+from svmbench.selection.probabilities import Calibration, own_decisions, own_pairs
 from svmbench.selection.scores import balanced_accuracy, mean_and_spread, roc_auc
 from svmbench.solvers.driver import worst
 from svmbench.solvers.shared.path import FoldRows
@@ -115,7 +115,8 @@ def cross_validate(
     """
     began = time.perf_counter()
     truth = labels if search.regression else np.unique(labels, return_inverse=True)[1]
-    rows = _Rows(truth, as_weights(weights, len(labels)), as_weights(class_weights, len(labels)))
+    n_classes = 0 if search.regression else int(truth.max()) + 1
+    rows = _Rows(truth, as_weights(weights, len(labels)), as_weights(class_weights, len(labels)), n_classes)
     if not search.regression:
         class_members(labels, rows.weights * rows.class_weights)  # refuses one class, and too many
     calibrate = (calibrate or search.rule == "log-loss") and not search.regression
@@ -187,9 +188,10 @@ class _Rows:
     truth: Array  # classes counted from 0, or real targets
     weights: Array
     class_weights: Array
+    n_classes: int
 
     def __getitem__(self, rows: Array) -> "_Rows":
-        return _Rows(self.truth[rows], self.weights[rows], self.class_weights[rows])
+        return _Rows(self.truth[rows], self.weights[rows], self.class_weights[rows], self.n_classes)
 
 
 @dataclass(frozen=True)
@@ -207,17 +209,19 @@ class _FoldScorer:
 
     def __init__(self, rows: _Rows, fold: Fold, search: Search, keep_decisions: bool) -> None:
         train, held_out = fold
-        self._all, self._held_out, self._search, self._keep = rows, rows[held_out], search, keep_decisions
+        self._held_out, self._search, self._keep = rows[held_out], search, keep_decisions
         weights = rows.weights[train] * rows.class_weights[train]
         if search.balanced and not search.regression:
             weights = balanced_weights(rows.truth[train], weights)
         train, weights = train[weights > 0], weights[weights > 0]
+        targets: Array
         if search.regression:
             self._mean, spread = mean_and_spread(rows.truth[train], weights)
             self._spread = spread if search.scale_target else 1.0
             targets = (rows.truth[train] - self._mean) / self._spread
         else:
             self._classes, targets = np.unique(rows.truth[train], return_inverse=True)
+            self._own_pairs = own_pairs(self._classes, self._held_out.truth, rows.n_classes)
         self.fitted = FoldRows(train, targets, weights, held_out)
 
     def along_C(self, fitter: FoldFitter, kernel: Kernel, epsilon: float | None) -> Iterable[HeldOut]:
@@ -236,7 +240,7 @@ class _FoldScorer:
             return outcome(score(truth, self._mean + self._spread * decisions.ravel(), weights))
         scores = class_scores(decisions, max(len(self._classes), 2))
         predicted = self._classes[winners(scores)].astype(np.int16)
-        own = own_decisions(decisions, self._classes, truth, self._all.truth.max() + 1) if self._keep else None
+        own = own_decisions(decisions, self._own_pairs) if self._keep else None
         if score is roc_auc:
             columns = np.where(np.isin(truth, self._classes), np.searchsorted(self._classes, truth), -1 - truth)
             return outcome(score(columns, scores, weights), predicted, own)
@@ -337,4 +341,4 @@ def _beats_chance(candidate: Candidate, rows: _Rows) -> bool:
     sizes, squares = np.bincount(rows.truth, rows.weights), np.bincount(rows.truth, rows.weights**2)
     count = np.count_nonzero(sizes)
     error = math.sqrt(np.sum(squares[sizes > 0] / sizes[sizes > 0] ** 2) / 4) / count
-    return balanced_accuracy(rows.truth, _predictions(candidate), rows.weights) > 1 / count + _CLEAR * error
+    return bool(balanced_accuracy(rows.truth, _predictions(candidate), rows.weights) > 1 / count + _CLEAR * error)
