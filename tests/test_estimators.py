@@ -74,7 +74,7 @@ def test_the_attributes_have_the_layout_and_signs_of_svc(kernel, classes):
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
 def test_regression_is_that_of_svr(kernel):
     weights = np.random.default_rng(0).integers(1, 4, 200)
-    settings = {"kernel": kernel, "C": 30, "epsilon": 20, "coef0": 1}
+    settings = {"kernel": kernel, "C": 30, "epsilon": 20, "coef0": 1, "gamma": 40}
     ours, peer = SVMRegressor(gap=1e-11, **settings), SVR(tol=1e-9, **settings)
     assert_same_attributes(ours.fit(PATIENTS, PROGRESS, weights), peer.fit(PATIENTS, PROGRESS, weights), PATIENTS, 0.02)
     ours.fit(sparse.csr_array(PATIENTS), PROGRESS, weights)

@@ -22,6 +22,7 @@ from svmbench.core.arrays import Array, Matrix, as_rows, as_weights, dense
 from svmbench.core.kernels import Kernel
 from svmbench.core.losses import LOSSES, REGRESSION_LOSSES
 from svmbench.core.problem import Solution
+from svmbench.core.rows import fastest_form
 from svmbench.core.task import StackedSolutions, Task, balanced_weights
 from svmbench.core.threads import own_threads
 from svmbench.data.splits import copy_groups
@@ -125,7 +126,9 @@ class SupportVectorMachine(BaseEstimator):
 
     def _fit(self, X: Matrix, y: Array, weights: Array, kernel: Kernel, C: float, epsilon: float | None = None) -> None:
         """The `kernel` is already resolved, since only the sample weights stand for copies of a row."""
-        task = Task(X, y, C, kernel, weights, self.loss, epsilon=epsilon, regression=self._is_regression)
+        # Converted once here, and not by the solver and the certificate in turn.
+        rows = fastest_form(X) if self.solver == "auto" and kernel.has_formula and not kernel.is_linear else X
+        task = Task(rows, y, C, kernel, weights, self.loss, epsilon=epsilon, regression=self._is_regression)
         settings = self.gap, self.time_limit, self.solver_params, self._threads, self._seed
         result = solve_task(task, self.solver, *settings, progress=self._progress)
         certificate = result.require_model()
