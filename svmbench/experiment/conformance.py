@@ -15,17 +15,18 @@ import numpy as np
 from scipy import sparse
 
 from svmbench.config.sections import REFERENCE_SOLVER, Timing
-from svmbench.core.arrays import Array
+from svmbench.core.arrays import Array, dense
 from svmbench.core.kernels import Kernel
-from svmbench.core.multiclass import Task, balanced_weights
-from svmbench.core.problem import Problem, Solution
-from svmbench.core.proposal import checked
+from svmbench.core.losses import EPSILON_INSENSITIVE, LOSSES, REGRESSION_LOSSES
+from svmbench.core.problem import Problem, Solution, checked
+from svmbench.core.task import Task, balanced_weights
 from svmbench.experiment.assessment import Reference
 from svmbench.experiment.measure.diagnosis import diagnose
 from svmbench.experiment.measure.fits import CertifiedFits
 from svmbench.experiment.measure.tolerance import Attempt, Goal, ToleranceSearch
 from svmbench.experiment.records.arrays import solution_key
 from svmbench.isolation import Fit, Worker
+from svmbench.solvers.calling import propose
 from svmbench.solvers.discovery import find_solver
 from svmbench.solvers.driver import solve_task
 from svmbench.solvers.registry import Options, Solver, get_solver
@@ -52,19 +53,26 @@ def cases_for(solver: Solver) -> list[Case]:
     """The plainest comes first."""
     kernels = [kernel for kernel in KERNELS if solver.kernels is None or kernel.kind in solver.kernels]
     kernels = kernels or [Kernel(kind) for kind in solver.kernels or ()]
-    losses = sorted(solver.losses, key=lambda loss: loss != "hinge")
+    losses = [(loss, False) for loss in LOSSES if loss in solver.losses]
+    losses += [(loss, True) for loss in REGRESSION_LOSSES if loss in solver.losses and solver.regression]
     X, y = clouds()
     cases = [
         Case(
-            f"{kernel.kind} kernel, {loss} loss",
-            make_task(X, y, 0.5, kernel, loss),
+            f"{kernel.kind} kernel, {loss} loss{' on real targets' if regression else ''}",
+            make_task(X, y, 0.5, kernel, loss, regression),
             "Take the kernel from problem.gram() or problem.kernel, and the bounds from problem.upper. "
-            "Say what the solver takes with register(kernels=..., losses=...).",
+            + ("With real targets, alpha is the signed β. " if regression else "")
+            + "Say what the solver takes with register(kernels=..., losses=...).",
         )
-        for loss in losses
+        for loss, regression in losses
         for kernel in kernels
     ]
-    cases += [replace(case, awkward=True) for case in _awkward_data(kernels[0], losses[0])]
+    awkward = [*_awkward_data(kernels[0], *losses[0])]
+    if real := [loss for loss, regression in losses if regression]:
+        awkward += _awkward_targets(kernels[0], real[0])
+    if solver.whole_task and not losses[0][1]:
+        awkward += _many_classes(kernels[0], losses[0][0])
+    cases += [replace(case, awkward=True) for case in awkward]
     if solver.hard_margin:
         apart = X + 2 * y[:, None]
         advice = "With C = inf, problem.upper is infinite. If that is not taken, leave out hard_margin=True."
@@ -79,20 +87,63 @@ def clouds(rows: int = 60, features: int = 4, positives: float = 0.5) -> tuple[A
     return rng.normal(size=(rows, features)) + y[:, None] / math.sqrt(features), y
 
 
-def make_task(X: Array, y: Array, C: float, kernel: Kernel, loss: str, weights: Array | None = None) -> Task:
-    return Task(X @ X.T if kernel.kind == "precomputed" else X, y, C, kernel, weights, loss)
+def make_task(
+    X: Array,
+    y: Array,
+    C: float,
+    kernel: Kernel,
+    loss: str,
+    regression: bool = False,
+    weights: Array | None = None,
+    epsilon: float = 0.3,  # no library's default
+) -> Task:
+    """For regression, a wave along the first feature turns the labels into real targets."""
+    labels = y + np.sin(2 * dense(X)[:, 0]) if regression else y
+    tube = epsilon if loss == EPSILON_INSENSITIVE else None
+    return Task(X @ X.T if kernel.is_precomputed else X, labels, C, kernel, weights, loss, tube, regression)
 
 
-def _awkward_data(kernel: Kernel, loss: str) -> Iterator[Case]:
+def _holed(X: Array) -> Array:
+    return sparse.csr_array(np.where(np.abs(X) > 0.8, X, 0) * [1, 1, 1, 0])
+
+
+def _awkward_targets(kernel: Kernel, loss: str) -> Iterator[Case]:
+    X, y = clouds()
+    yield Case(
+        "real targets, sparse rows", make_task(_holed(X), y, 0.5, kernel, loss, True), "problem.X may be sparse."
+    )
+    yield Case(
+        "real targets, row weights",
+        make_task(X, y, 0.5, kernel, loss, True, np.geomspace(0.2, 5, len(y))),
+        "Each row's penalty is problem.upper. Experiments don't weight real targets, and are not affected.",
+        required=False,
+    )
+    for name, epsilon in {"no tube": 0.0, "wide tube": 1.5}.items() if loss == EPSILON_INSENSITIVE else ():
+        task = make_task(X, y, 0.5, kernel, loss, True, epsilon=epsilon)
+        yield Case(name, task, "The tube's half-width is problem.epsilon. It may be 0, or hold nearly every row.")
+
+
+def _many_classes(kernel: Kernel, loss: str) -> Iterator[Case]:
+    X, y = clouds()
+    labels = np.array(["d", "a", "c", "b"])[2 * (y > 0) + (X[:, 0] > 0.3)]
+    advice = (
+        "whole_task returns a solution for each of task.pairs, in that order and on each pair's own rows. "
+        "Each row's penalty is task.whole.upper, and task.codes holds its class, or −1 if it has no weight."
+    )
+    yield Case("four classes in one call", make_task(X, labels, 0.5, kernel, loss), advice)
+    weights = balanced_weights(labels) * (labels != "c")
+    yield Case("weighted classes in one call", make_task(_holed(X), labels, 0.5, kernel, loss, False, weights), advice)
+
+
+def _awkward_data(kernel: Kernel, loss: str, regression: bool) -> Iterator[Case]:
     def task(X: Array, y: Array, C: float = 0.5, weights: Array | None = None) -> Task:
-        return make_task(X, y, C, kernel, loss, weights)
+        return make_task(X, y, C, kernel, loss, regression, weights)
 
     X, y = clouds()
     rare = clouds(positives=0.2)
-    holed = np.where(np.abs(X) > 0.8, X, 0) * [1, 1, 1, 0]
     yield Case(
         "sparse rows",
-        task(sparse.csr_array(holed), y),
+        task(_holed(X), y),
         "problem.X may be a SciPy CSR array, with empty rows and columns. problem.gram() is always dense.",
     )
     yield Case(
@@ -166,15 +217,16 @@ def check_solver(
         if model.status == "finished":
             yield _repeats_itself(worker, task, model, seconds)
         start = model.detail.solutions[0]
-        options = Options(model.tol, seconds, start, params=solver.resolve_params(params))
+        options = Options(model.tol, seconds, start, params=solver.resolve_params(params), is_killable=True)
         yield _takes_a_start(worker, name, task, options)
+        yield from _traces_solutions(worker, name, task, replace(options, start=None))
         yield _watches_the_clock(worker, task)
 
 
 def _reaches_target(worker: Worker, case: Case, seconds: float) -> tuple[Check, Attempt[Fit]]:
     optimum = solve_task(case.task, REFERENCE_SOLVER, gap=TARGET / 1000).solutions
     reference = Reference.of(case.task, optimum) if optimum else Reference()
-    certified = CertifiedFits(worker, case.task, reference, seconds, Timing(), seed=0)
+    certified = CertifiedFits(worker, case.task, reference, seconds, Timing(repeats=1), seed=0)
     attempt = cache(certified.attempt)
     # One of these usually passes, which saves the search for the quickest tolerance.
     for tol in (TARGET, TARGET / 100):
@@ -189,7 +241,7 @@ def _reaches_target(worker: Worker, case: Case, seconds: float) -> tuple[Check, 
     reached = Goal(TARGET).error(verdict.model)
     if solutions := verdict.model.detail.solutions:
         explanation.append(f"It came within {reached:.2g} of the optimum, and {TARGET:g} is needed.")
-        explanation += diagnose(case.task.pairs[0].problem, solutions[0], TARGET)
+        explanation += diagnose(case.task.pair(0).problem, solutions[0], TARGET)
     excused = not case.required or (case.awkward and verdict.model.gap is None and reached <= NEAR_MISS)
     return Check(case.name, "note" if excused else "fail", (*explanation, case.advice)), verdict.model
 
@@ -216,12 +268,28 @@ def _takes_a_start(worker: Worker, solver: str, task: Task, options: Options) ->
 
 
 def _solve(solver: str, problem: Problem, options: Options) -> Solution:
-    return checked(get_solver(solver).function(problem, options), problem)
+    return propose(get_solver(solver), problem, options)
+
+
+def _traces_solutions(worker: Worker, solver: str, task: Task, options: Options) -> Iterator[Check]:
+    """Nothing, for a solver that doesn't trace."""
+    outcome = worker.call(_count_traced, (solver, task.pairs[0].problem, options), options.time_limit, like=task)
+    if outcome.status == "error":
+        advice = "options.trace takes a Solution like the one that the solver returns."
+        yield Check("trace", "fail", (f"{outcome.status}: {outcome.message}", advice))
+    elif outcome.value:
+        yield Check("trace", "pass")
+
+
+def _count_traced(solver: str, problem: Problem, options: Options) -> int:
+    points: list[Solution] = []
+    _solve(solver, problem, replace(options, trace=lambda solution: points.append(checked(solution, problem))))
+    return len(points)
 
 
 def _watches_the_clock(worker: Worker, like: Task) -> Check:
     check = Check("time limit", "pass")
-    hard = make_task(*clouds(rows=400), 1e4, like.kernel, like.whole.loss)
+    hard = make_task(*clouds(rows=400), 1e4, like.kernel, like.whole.loss, like.is_regression)
     fit = worker.fit(hard, tol=1e-12, time_limit=SHORT_SECONDS)
     if fit.solutions is not None:
         return check

@@ -94,7 +94,6 @@ class _Registered:
     kernels: set[str]
 
 
-Source = PluginSource
 _loaded: dict[PluginSource, _Registered] = {}
 _broken: dict[PluginSource, BrokenPlugin] = {}
 

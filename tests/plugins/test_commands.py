@@ -9,6 +9,7 @@ import svmbench
 from svmbench.errors import InputError
 from svmbench.experiment.conformance import clouds
 from svmbench.experiment.measure.diagnosis import diagnose
+from svmbench.solvers.registry import get_solver
 from tests.solvers.support import BUILT_IN
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -24,12 +25,34 @@ def test_every_built_in_solver_conforms(command, solver):
     result = command("check", solver.name)
     assert result.exit_code == 0, result.stdout
     assert "pass  same seed" in result.stdout
+    assert ("on real targets" in result.stdout, "in one call" in result.stdout) == (
+        solver.regression,
+        bool(solver.whole_task),
+    )
+
+
+def test_check_finds_bugs_in_regression_in_whole_tasks_and_in_a_trace(command):
+    Path("plugins/a.py").write_text("""
+import svmbench
+
+def backwards(task, options):
+    return [solve(pair.problem, options) for pair in task.pairs][::-1]
+
+@svmbench.register("a", ["linear"], ["hinge", "epsilon-insensitive"], whole_task=backwards)
+def solve(problem, options):
+    options.trace(svmbench.Solution(alpha=[0.0]))
+    epsilon = {"epsilon": max(problem.epsilon, 0.3)} if problem.is_regression else {}
+    other = svmbench.Problem(problem.X, problem.y, problem.C, weights=problem.weights, loss=problem.loss, **epsilon)
+    return svmbench.Solution(alpha=svmbench.solve(other, "libsvm").alpha)
+""")
+    found = failures(command("check", "a"))
+    assert found == ["no tube", "four classes in one call", "weighted classes in one call", "trace"]
 
 
 def test_a_new_solver_passes_every_check_and_is_never_overwritten(command):
     command("new-solver", "my-solver")
     result = command("check", "my-solver")
-    assert result.stdout.endswith("pass  time limit\nmy-solver conforms.\n")
+    assert result.stdout.endswith("pass  trace\npass  time limit\nmy-solver conforms.\n")
     for name, cause in {
         "my-solver": "my_solver.py",
         "my.solver": "exists",
@@ -118,3 +141,4 @@ def test_the_svm_train_example_conforms(command):
     result = command("check", "svm-train", "--plugins", str(ROOT / "examples/svm_train.py"))
     assert result.exit_code == 0, result.stdout
     assert "pass  poly kernel" in result.stdout
+    assert re.fullmatch(r"LIBSVM 3\.\d\d", get_solver("svm-train").program_version())

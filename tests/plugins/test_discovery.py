@@ -128,3 +128,33 @@ def test_an_installed_plugin_is_found_by_solve_and_by_a_worker(project, monkeypa
     assert {file.name for file in source_files(find_solver("installed"))} == {"__init__.py", "solver.py"}
     with Worker("installed", {}, [], 1, 200, project / "log") as worker:
         assert worker.fit(make_task(rows=4), 1e-3, 20).solutions[0].alpha.tolist() == [0, 0.5, 0.5, 0]
+
+
+def test_a_notebook_cell_replaces_its_own_solver_but_no_other():
+    def run_cell(name, text):
+        code = f"import svmbench\n@svmbench.register({name!r})\ndef solve(problem, options):\n    {text!r}"
+        exec(compile(code, f"<cell {text}>", "exec"), {"__name__": "__main__"})
+
+    run_cell("mine", "first")
+    run_cell("mine", "second")
+    assert find_solver("mine").description == "second"
+    with pytest.raises(InputError, match="Two solvers are named 'smo'"):
+        run_cell("smo", "third")
+
+
+def test_a_list_for_a_single_valued_parameter_points_to_sweep():
+    write("plugins/a.py", "a", arguments=", params={'step': 1.0, 'sizes': [1, 2], 'order': None}")
+    solver = find_solver("a", ["plugins"])
+    assert solver.resolve_params({"sizes": [3], "order": [1, 0]}) == {"step": 1.0, "sizes": [3], "order": [1, 0]}
+    with pytest.raises(InputError, match=r"sweep: \{step: \[0.5, 1\]\}"):
+        solver.resolve_params({"step": [0.5, 1]})
+
+
+def test_a_plugin_gets_real_targets_only_if_it_says_so():
+    write("plugins/old.py", "old", arguments=", losses=['hinge', 'squared']")
+    write("plugins/new.py", "new", arguments=", losses=['squared'], regression=True")
+    load_plugins()
+    for loss in ("squared", "epsilon-insensitive"):
+        assert svmbench.solve(svmbench.Problem([0, 1, 3, 4], [0.5, 2, 3, 7], loss=loss), "old").status == "unsupported"
+    assert find_solver("new").unsupported(svmbench.Problem([0, 1], [0.5, 2], loss="squared")) is None
+    assert [find_solver(name).origin for name in ("old", "smo", "libsvm")] == ["plugin", "svmbench", "peer"]

@@ -20,7 +20,7 @@ from svmbench.core.memory import MEGABYTE, available_bytes, fits
 from svmbench.core.problem import Problem, Solution
 from svmbench.solvers.builtin import HINGE_LOSSES
 from svmbench.solvers.registry import Options, register
-from svmbench.solvers.shared.peers import fit, fit_in_time
+from svmbench.solvers.shared.peers import fit_in_time
 
 if TYPE_CHECKING:
     from svmbench.core.task import StackedSolutions, Task
@@ -47,6 +47,7 @@ class _Library:
     """`fit(problem, labels, options)` returns the fitted estimator and `Solution.cap`."""
 
     fit: Callable[[Problem, Array, Options], tuple[Any, str]]
+    needs_sorted_classes: bool = False  # as it numbers them in the order in which it meets them
 
     def solve(self, problem: Problem, options: Options) -> Solution:
         model, cap = self.fit(problem, problem.y if problem.is_regression else (problem.y > 0).astype(int), options)
@@ -55,13 +56,20 @@ class _Library:
         return Solution(alpha, counters={name: counts[0] for name, counts in _counters(model).items()}, cap=cap)
 
     def solve_task(self, task: "Task", options: Options) -> "StackedSolutions":
-        from svmbench.core.task import StackedSolutions
+        problem, rows = task.whole, np.arange(task.whole.n)
+        if self.needs_sorted_classes or task.codes.min() < 0:  # this also leaves out the rows without weight
+            problem = problem.subset(rows := np.concatenate(task.members))
+        model, cap = self.fit(problem, task.codes[rows], options)
+        return stacked(task, model, rows, cap)
 
-        rows = np.concatenate(task.members)  # by class, as ThunderSVM numbers the classes in the order it meets them
-        model, cap = self.fit(task.whole.subset(rows), task.codes[rows], options)
-        alpha = np.zeros((len(task.classes) - 1, task.whole.n))
-        alpha[:, rows[model.support_]] = np.abs(dense(model.dual_coef_))
-        return StackedSolutions(task.codes, alpha, _counters(model), cap)
+
+def stacked(task: "Task", model: Any, rows: Array, cap: str = "") -> "StackedSolutions":
+    """Every pair's α, from a classifier that was fitted on these rows of the task."""
+    from svmbench.core.task import StackedSolutions
+
+    alpha = np.zeros((len(task.classes) - 1, task.whole.n))
+    alpha[:, rows[model.support_]] = np.abs(dense(model.dual_coef_))
+    return StackedSolutions(task.codes, alpha, _counters(model), cap)
 
 
 def _fit_libsvm(problem: Problem, labels: Array, options: Options) -> tuple[Any, str]:
@@ -106,11 +114,11 @@ def _fit_thundersvm(problem: Problem, labels: Array, options: Options) -> tuple[
         model.C *= weights[0]
     else:
         model.class_weight = dict(enumerate(weights))
-    fit(model, (X, labels.astype(np.float32).view(np.int32) if sparse.issparse(X) else labels), np.ones(1))
-    return model, ""
+    return model.fit(X, labels.astype(np.float32).view(np.int32) if sparse.issparse(X) else labels), ""
 
 
-_LIBSVM, _INTELEX, _THUNDERSVM = map(_Library, (_fit_libsvm, _fit_intelex, _fit_thundersvm))
+_LIBSVM, _INTELEX = _Library(_fit_libsvm), _Library(_fit_intelex)
+_THUNDERSVM = _Library(_fit_thundersvm, needs_sorted_classes=True)
 
 
 @register(

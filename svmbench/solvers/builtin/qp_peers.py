@@ -105,7 +105,8 @@ def highs(problem: Problem, options: Options) -> Solution:
     import highspy
 
     program, options = _pose(problem, options, is_dual_if_wide=True)
-    model, (rows, columns) = highspy.Highs(), program.A.shape
+    model: Any = highspy.Highs()
+    rows, columns = program.A.shape
     highspy.Highs.resetGlobalScheduler(True)  # it keeps the number of threads of its first run
     settings = {
         "output_flag": False,

@@ -1,6 +1,5 @@
 """Fitting another library's estimator, which has no time limit, only a cap on its iterations."""
 
-import math
 import time
 import warnings
 from collections.abc import Sequence
@@ -14,14 +13,6 @@ from svmbench.solvers.registry import Options
 NO_CAP = 2 * 10**9  # about the most that a C integer holds
 _GROWTH = 8  # of the cap from one fit to the next, so that the abandoned fits add only a seventh
 _UNCHANGED = 1e-9  # relative; coefficients that move less in 8 times the iterations have stopped improving
-
-
-def fit(model: Any, data: Sequence[Any], weights: Array) -> None:
-    # Without weights an estimator can take its quickest path.
-    given = {} if (weights == 1).all() else {"sample_weight": weights.copy()}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*(converge|terminated early)")
-        model.fit(*data, **given)
 
 
 def fit_in_time(
@@ -39,11 +30,19 @@ def fit_in_time(
     It starts with the iterations that fit in the time limit at a guess of `iteration_seconds`, but at most
     `first_cap`. If it uses them all, it starts again with more, for as long as it has time and gains from them.
     """
+    # Without weights an estimator can take its quickest path.
+    given = {} if (weights == 1).all() else {"sample_weight": weights.copy()}
+    if options.is_killable:
+        model.max_iter = last_cap
+        model.fit(*data, **given)
+        return ""
     end, before = time.perf_counter() + options.time_limit, None
-    cap = math.inf if options.is_killable else min(options.time_limit / iteration_seconds + 1, first_cap)
+    cap = min(options.time_limit / iteration_seconds + 1, first_cap)
     while True:
         began, model.max_iter = time.perf_counter(), int(min(cap, last_cap))
-        fit(model, data, weights)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*(converge|terminated early)")
+            model.fit(*data, **given)
         if np.max(model.n_iter_) < model.max_iter or model.max_iter == last_cap < NO_CAP:
             return ""
         now, after = time.perf_counter(), _coefficients(model)

@@ -1,1 +1,0 @@
-from svmbench.solvers.discovery import BrokenSolver as BrokenSolver

@@ -1,1 +1,0 @@
-from svmbench.solvers.shared.stopping import Deadline as Deadline
