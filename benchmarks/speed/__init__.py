@@ -1,1 +1,1 @@
-"""svmbench's solvers beside their peers, at equal certified gap. docs/performance.md has the method."""
+"""svmbench's estimators beside their peers, at equal certified gap. benchmarks/solvers.yaml compares the solvers."""

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Run it on an idle machine."""
+"""Prints the estimators' tables of docs/performance.md. Run it on an idle machine."""
 
 import argparse
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import cross_validation, kernel_fits, linear, programs, scale
+from benchmarks.speed import cross_validation, kernel_fits
 from svmbench import InputError
 from svmbench.experiment.provenance import this_machine
 
@@ -18,11 +18,6 @@ SECTIONS = {
     "multiclass": kernel_fits.multiclass,
     "predict": kernel_fits.predicting,
     "cv": cross_validation.cross_validation,
-    "interior-point": programs.interior_point,
-    "osqp": programs.admm,
-    "linear": linear.linear,
-    "subgradient": linear.subgradient,
-    "scale": scale.scale,
 }
 
 

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from benchmarks.speed.datasets import Case
 from benchmarks.speed.kernel_peers import PEERS, best_of
-from benchmarks.speed.tables import Row, Target, show
+from benchmarks.speed.tables import Ratio, Row, show
 from benchmarks.speed.timing import least_seconds, timed
 from svmbench import Kernel, SVMClassifierCV
 from svmbench.core.arrays import Array, Matrix, dense
@@ -54,9 +54,9 @@ def cross_validation(folder: Path | None) -> None:
                 times["precomputed"] = timed(partial(_search_precomputed, X, labels, gammas, finish.tol))[0]
         return case, times
 
-    targets = Target("ours", "SVC", 30), Target("ours", "intelex", 15), Target("ours", "precomputed", 8)
-    show("Cross-validation: 5 folds × 7 values of C × 3 widths", map(measure, CASES), *targets)
-    print(f"- the largest difference from a score of SVC: {max(differences):.4f} (target 0.002)")
+    ratios = (Ratio("ours", peer) for peer in ("SVC", "intelex", "precomputed"))
+    show("Cross-validation: 5 folds × 7 values of C × 3 widths", map(measure, CASES), *ratios)
+    print(f"- the largest difference from a score of SVC: {max(differences):.4f}")
 
 
 def _scores(search: Any) -> dict[tuple[float, float], float]:

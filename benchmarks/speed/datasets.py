@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from svmbench import InputError, Kernel
 from svmbench.core.arrays import Array, Matrix, as_rows, dense
-from svmbench.core.multiclass import Task
+from svmbench.core.task import Task
 from svmbench.data.generators import text
 from svmbench.data.loading import load_dataset
 from svmbench.data.spec import DatasetSpec

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.speed.datasets import Case
 from benchmarks.speed.kernel_peers import PEERS, best_of
-from benchmarks.speed.tables import Row, Target, show
-from benchmarks.speed.timing import GAP, least_seconds, race, registered
+from benchmarks.speed.tables import Ratio, Row, show
+from benchmarks.speed.timing import GAP, least_seconds
 from svmbench import Kernel, SVMClassifier
 
 LARGE = [
@@ -48,35 +48,25 @@ PREDICTING = [
 
 def fits(folder: Path | None) -> None:
     def measure(case: Case) -> Row:
-        task = case.task(folder)
-        times = {"smo": race(task, [registered("smo", task)]).seconds, "fit": _fit_seconds(case, folder)}
+        times = {"fit": _fit_seconds(case, folder)}
         return case, times | {peer: best_of(peer, case, folder)[1].seconds for peer in PEERS}
 
-    show(
-        "One fit: `smo` alone, and `SVMClassifier.fit` with its certificate",
-        map(measure, MEDIUM + LARGE),
-        *(Target("smo", "SVC", 10), Target("smo", "intelex", 3)),
-        *(Target("smo", "SVC", 6, 11_000), Target("smo", "intelex", 3, 11_000)),
-        *(Target("smo", "SVC", 3, summary=min), Target("smo", "intelex", 1.3, summary=min)),
-        *(Target("fit", "SVC", 6), Target("fit", "intelex", 2)),
-        *(Target("fit", "SVC", 4, 11_000), Target("fit", "intelex", 2, 11_000)),
-    )
+    ratios = [*(Ratio("fit", peer) for peer in PEERS), *(Ratio("fit", peer, min) for peer in PEERS)]
+    show("`SVMClassifier.fit`, with its certificate", map(measure, MEDIUM + LARGE), *ratios)
 
 
 def threads(folder: Path | None) -> None:
     def measure(case: Case) -> Row:
-        task = case.task(folder)
-        counts = {"one thread": 1, "two threads": 2}
-        return case, {name: race(task, [registered("smo", task, count)]).seconds for name, count in counts.items()}
+        return case, {"one thread": _fit_seconds(case, folder), "two threads": _fit_seconds(case, folder, threads=2)}
 
-    show("`smo` on two threads", map(measure, LARGE), Target("two threads", "one thread", 1.5))
+    show("`SVMClassifier.fit` on two threads", map(measure, LARGE), Ratio("two threads", "one thread"))
 
 
 def small(folder: Path | None) -> None:
     def measure(case: Case) -> Row:
         return case, {"fit": _fit_seconds(case, folder), "SVC": best_of("SVC", case, folder)[1].seconds}
 
-    show("Small problems", map(measure, SMALL), Target("fit", "SVC", 1), Target("fit", "SVC", 1, summary=min))
+    show("Small problems", map(measure, SMALL), Ratio("fit", "SVC"), Ratio("fit", "SVC", min))
 
 
 def multiclass(folder: Path | None) -> None:
@@ -92,8 +82,8 @@ def multiclass(folder: Path | None) -> None:
                 predicting.append(least_seconds(partial(finish.model.predict, variant.rows(new))))
         return case, times | {"best peer's fit": min(fitting), "best peer's predict": min(predicting)}
 
-    targets = (Target(work, f"best peer's {work}", 2, summary=min) for work in ("fit", "predict"))
-    show("Many classes: a fit, and predicting 5,000 rows", map(measure, MULTICLASS), *targets)
+    ratios = (Ratio(work, f"best peer's {work}", min) for work in ("fit", "predict"))
+    show("Many classes: a fit, and predicting 5,000 rows", map(measure, MULTICLASS), *ratios)
 
 
 def predicting(folder: Path | None) -> None:
@@ -106,16 +96,16 @@ def predicting(folder: Path | None) -> None:
             times[peer] = least_seconds(partial(finish.model.decision_function, variant.rows(new)))
         return case, times
 
-    targets = Target("ours", "SVC", 10), Target("ours", "intelex", 1.5)
-    show("`decision_function` on 50,000 rows", map(measure, PREDICTING), *targets)
+    ratios = (Ratio("ours", peer) for peer in PEERS)
+    show("`decision_function` on 50,000 rows", map(measure, PREDICTING), *ratios)
 
 
-def _fitted(case: Case, folder: Path | None, data: Any = None) -> SVMClassifier:
+def _fitted(case: Case, folder: Path | None, data: Any = None, threads: int = 1) -> SVMClassifier:
     kernel = case.kernel
-    model = SVMClassifier("auto", kernel.kind, case.C, kernel.gamma, degree=kernel.degree, gap=GAP)
+    model = SVMClassifier("auto", kernel.kind, case.C, kernel.gamma, degree=kernel.degree, gap=GAP, n_jobs=threads)
     return model.fit(*(data or case.data(folder)))
 
 
-def _fit_seconds(case: Case, folder: Path | None) -> float:
+def _fit_seconds(case: Case, folder: Path | None, threads: int = 1) -> float:
     is_solved = _fitted(case, folder).status_ == "solved"
-    return least_seconds(partial(_fitted, case, folder, case.data(folder))) if is_solved else float("nan")
+    return least_seconds(partial(_fitted, case, folder, case.data(folder), threads)) if is_solved else float("nan")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,9 @@ from sklearn import svm
 
 from benchmarks.speed.datasets import Case
 from benchmarks.speed.timing import GAP, Entrant, Finish, race
-from svmbench import Solution
-from svmbench.core.arrays import Array, Matrix, dense
-from svmbench.core.multiclass import Task
+from svmbench.core.arrays import Matrix, dense
+from svmbench.core.task import StackedSolutions, Task
+from svmbench.solvers.builtin.libsvm import stacked
 from svmbench.solvers.registry import get_solver
 
 PEERS = ["SVC"] if get_solver("intelex").unavailable() else ["SVC", "intelex"]
@@ -56,16 +56,8 @@ def best_of(peer: str, case: Case, folder: Path | None, gap: float = GAP) -> tup
 def _entrant(variant: Variant, case: Case, folder: Path | None) -> Entrant:
     (X, labels), task = case.data(folder), case.task(folder)
     rows = variant.rows(X)
-    return Entrant(
-        lambda tol: variant.estimator(task, tol).fit(rows, labels), partial(_solutions, task, labels), _FIRST_TOL
-    )
+    return Entrant(lambda tol: variant.estimator(task, tol).fit(rows, labels), partial(_solutions, task), _FIRST_TOL)
 
 
-def _solutions(task: Task, labels: Array, model: Any) -> list[Solution]:
-    """`dual_coef_` has a line for each of a support vector's opponents."""
-    alphas = np.zeros((len(task.classes) - 1, len(labels)))
-    alphas[:, model.support_] = np.abs(dense(model.dual_coef_))
-    return [
-        Solution(alphas[np.where(pair.y > 0, first, second - 1), pair.rows])
-        for pair, (first, second) in zip(task.pairs, combinations(range(len(task.classes)), 2), strict=True)
-    ]
+def _solutions(task: Task, model: Any) -> StackedSolutions:
+    return stacked(task, model, np.arange(task.whole.n))

@@ -8,11 +8,9 @@ from functools import partial
 from multiprocessing import Pipe, get_context
 from typing import Any
 
-from svmbench import Options, Solution
-from svmbench.core.multiclass import Task, certify_task
-from svmbench.core.threads import own_threads
+from svmbench import Solution
+from svmbench.core.task import Task, certify_task
 from svmbench.experiment.measure.tolerance import Attempt, Goal, ToleranceSearch
-from svmbench.solvers.registry import get_solver
 
 GAP = 1e-4
 TIME_RATIO = 1.1  # between the tolerance that is charged and one that misses the gap
@@ -26,7 +24,7 @@ class Entrant:
     """`fit(tol)` is timed, and `solutions` then reads what it returned."""
 
     fit: Callable[[float], Any]
-    solutions: Callable[[Any], list[Solution]]
+    solutions: Callable[[Any], Sequence[Solution]]
     first_tol: float = GAP
 
 
@@ -50,18 +48,6 @@ def least_seconds(work: Callable[[], Any], *known: float) -> float:
     while len(times) < _REPEATS and sum(times) < _REPEAT_SECONDS:
         times.append(timed(work)[0])
     return min(times)
-
-
-def registered(name: str, task: Task, threads: int = 1) -> Entrant:
-    solver = get_solver(name)
-    solver.unavailable()  # imports and compiles it
-
-    def fit(tol: float) -> list[Solution]:
-        options = Options(tol, threads=threads, params=solver.params)
-        with own_threads(threads):
-            return [solver.function(pair.problem, options) for pair in task.pairs]
-
-    return Entrant(fit, list)
 
 
 def race(task: Task, variants: Sequence[Entrant], gap: float = GAP, on_sample: Sequence[Entrant] = ()) -> Finish:
