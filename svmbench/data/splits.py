@@ -10,6 +10,7 @@ from svmbench.data.dataset import FEW_VALUES, Dataset, Matrix
 from svmbench.errors import InputError
 
 HASHED_CELLS = 32_768  # at a time, so that they stay in the processor's cache
+TELLING_COLUMNS = 6  # so few are often enough to tell all rows apart
 # The fullest columns of sparse data settle whether it has few possible rows.
 JUDGED_SPARSE_COLUMNS = 500
 
@@ -104,8 +105,11 @@ def copy_groups(X: Matrix, groups: np.ndarray | None = None) -> np.ndarray | Non
 
 def find_copies(numbers: Matrix, categories: np.ndarray | None = None) -> np.ndarray | None:
     """A code for each row, the same for rows with the same features; None if all rows differ."""
+    step = numbers.shape[1] // TELLING_COLUMNS
+    if isinstance(numbers, np.ndarray) and step > 1 and _all_differ(_row_hashes(numbers[:, ::step])):
+        return None
     hashes = _row_hashes(numbers) if categories is None else _row_hashes(numbers) + _row_hashes(categories, seed=1)
-    if np.diff(np.sort(hashes)).all():
+    if _all_differ(hashes):
         return None
     codes = np.unique(hashes, return_inverse=True)[1]
     first_rows = np.full(codes.max() + 1, len(codes))
@@ -133,6 +137,10 @@ def _columns(X: Matrix) -> Iterator[np.ndarray]:
     used, counts = np.unique(X.indices, return_counts=True)
     fullest = X[:, used[np.argsort(-counts, kind="stable")[:JUDGED_SPARSE_COLUMNS]]].tocsc()
     return (fullest[:, [column]].toarray().ravel() for column in range(fullest.shape[1]))
+
+
+def _all_differ(hashes: np.ndarray) -> bool:
+    return bool(np.diff(np.sort(hashes)).all())
 
 
 def _row_hashes(X: Matrix, seed: int = 0) -> np.ndarray:

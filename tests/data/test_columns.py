@@ -71,6 +71,11 @@ def test_a_missing_or_infinite_target_leaves_its_row_out(gap, frame, load):
     assert "Left out 1 row with no label: 5." in dataset.summary.notes
 
 
+def test_a_row_of_totals_is_no_target(frame, load):
+    with pytest.raises(InputError, match="row 61 is the sum of all others"):
+        load(frame.assign(left=[*ROW[:-1] / 4, ROW[:-1].sum() / 4]), task="regression")
+
+
 def test_a_target_must_be_a_number(frame, load):
     with pytest.raises(InputError, match="'no' in row 2 is not one"):
         load(frame, task="regression")

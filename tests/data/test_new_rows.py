@@ -61,7 +61,7 @@ def arff(frame):
 FORMS = {
     "csv": lambda f: f.to_csv(index=False),
     "another spelling": lambda f: f.rename(columns=str.upper).to_csv(na_rep="NA").replace("Zürich", "zürich"),
-    "decimal commas": lambda f: "Title\n\n" + f.to_csv(index=False, sep=";", decimal=",") + "\n",
+    "decimal commas": lambda f: "Title\n\n" + f.to_csv(index=False, sep=";", decimal=",") + "\n  \n",
     "parquet": lambda f: f.to_parquet(),
     "xlsx": workbook,
     "arff": arff,

@@ -73,7 +73,12 @@ class Dialect:
 def find_dialect(lines: list[str], spec: DatasetSpec) -> Dialect:
     """From the first lines of the file. `delimiter` and `quote` in the spec overrule the detection."""
     delimiters = [spec.delimiter] if spec.delimiter else [*DELIMITER_NAMES]
-    found = Detector().detect(_sample(lines[spec.skip_rows :]), delimiters) or SimpleDialect("", "", "")
+    sample = _sample(lines[spec.skip_rows :])
+    marks = [mark for mark in (*delimiters, " ", "'", "\\") if mark in sample]
+    if len(marks) == 1 and marks[0] in delimiters:  # there is nothing to detect
+        found = SimpleDialect(marks[0], "", "")
+    else:
+        found = Detector().detect(sample, delimiters) or SimpleDialect("", "", "")
     quote = "'" if found.quotechar == "'" else '"'  # the first quoted cell may come after the sample
     dialect = Dialect(
         delimiter=spec.delimiter or found.delimiter or ",",
@@ -196,7 +201,8 @@ class _Parser:
         columns = self._parse(set(text_types), dtype=text_types, decimal=decimal)
         if any(column.dtype.kind not in "if" and column.name not in text_types for column in columns):
             return None
-        return tuple(map(_to_arrow, columns))
+        arrays = enumerate(map(_to_arrow, columns))
+        return tuple(array.dictionary_encode() if at in spelled else array for at, array in arrays)
 
     def text_columns(self) -> tuple[pa.ChunkedArray, ...]:
         return tuple(map(_to_arrow, self._parse(set(range(self.layout.width)), dtype=str)))
@@ -267,5 +273,5 @@ def _to_arrow(column: pd.Series) -> pa.ChunkedArray:
 
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:
-    cells = column.chunk(0).dictionary if pa.types.is_dictionary(column.type) else column
+    cells = column.chunks[-1].dictionary if pa.types.is_dictionary(column.type) and len(column) else column
     return pa.types.is_large_string(cells.type) and bool(matches(cells.drop_null(), "[\r\n]").any())

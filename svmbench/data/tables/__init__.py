@@ -160,6 +160,7 @@ class _Reading:
         if self.spec.is_regression:
             labels = read_targets(self.table, position, Notation.of(self.spec.missing, self.decimal))
             unlabelled = np.isnan(labels)
+            _refuse_totals(self.table, labels[: self.table.train_rows])
         else:
             labels = self._levels(position)
             unlabelled = labels.codes == MISSING
@@ -251,7 +252,9 @@ def read_numbers(table: RawTable, position: int, name: str, notation: Notation) 
     """A column that must hold numbers."""
     cells = read_cells(table.columns[position], notation)
     if cells.words is not None:
-        raise _not_a_number(table, name, cells, "Correct the cell, list it under `missing`, or set `decimal`.")
+        raise _not_a_number(
+            table, name, cells, "Correct the cell, list it under `missing`, or set `decimal`.", "must hold"
+        )
     return cells.numbers
 
 
@@ -284,6 +287,16 @@ def _last_filled_column(table: RawTable, spec: DatasetSpec) -> int:
     return 0
 
 
+def _refuse_totals(table: RawTable, targets: np.ndarray) -> None:
+    rows = np.flatnonzero(~np.isnan(targets))
+    if len(rows) > FEW_VALUES:
+        last, others = targets[rows[-1]], targets[rows[:-1]]
+        if abs(last) > np.abs(others).max() and np.isclose(last, others.sum(), rtol=1e-4, atol=0):
+            raise InputError(
+                f"The target in {table.place(rows[-1])} is the sum of all others. Remove that row of totals."
+            )
+
+
 def _refuse_doubtful_na(unlabelled: RawTable, position: int, labels: Levels) -> None:
     if pc.any(pc.equal(pc.utf8_trim_whitespace(as_text(unlabelled.columns[position], ".")), "NA")).as_py():
         raise InputError(
@@ -308,7 +321,7 @@ def _refuse_spoilt_numbers(table: RawTable, position: int, name: str, cells: Cel
         raise _not_a_number(table, name, cells, f"{advice}, or name the column under `categorical` or `drop`.")
 
 
-def _not_a_number(table: RawTable, name: str, cells: Cells, advice: str) -> InputError:
+def _not_a_number(table: RawTable, name: str, cells: Cells, advice: str, verb: str = "holds") -> InputError:
     assert cells.words is not None and cells.word_codes is not None
     rows = np.flatnonzero(cells.word_codes != MISSING)
     word = quoted(cells.words[cells.word_codes[rows[0]]].as_py())
@@ -316,7 +329,7 @@ def _not_a_number(table: RawTable, name: str, cells: Cells, advice: str) -> Inpu
     if rows[0] == 0 and len(rows) == 1:
         advice = f"If that row is a header or a title, set `header`, `header_rows` or `skip_rows`. {advice}"
     return InputError(
-        f"Column {quoted(name)} holds numbers, but {word} in {table.place(rows[0])} is not one{others}. {advice}"
+        f"Column {quoted(name)} {verb} numbers, but {word} in {table.place(rows[0])} is not one{others}. {advice}"
     )
 
 
@@ -324,6 +337,8 @@ def _advice(cells: Cells) -> str | None:
     """What to do about the words, or None if they make this a column of categories."""
     assert cells.words is not None
     numbers = cells.numbers_only()
+    if len(numbers) == 0 and not matches(cells.words, "[0-9]").any():
+        return None
     word_cells, distinct_numbers, distinct_words = (
         cells.present - len(numbers),
         len(np.unique(numbers)),

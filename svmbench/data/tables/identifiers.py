@@ -259,8 +259,9 @@ def _is_identifier(name: str, cells: Cells, evidence: _Evidence) -> bool:
         )
     if is_text:
         return False
+    nearly_all = 0.7 if issued and evidence.next_values else 0.9
     unrelated_code = evidence.next_values == 0 and _digits(cells) >= SURELY_ISSUED_DIGITS
-    if (unrelated_code or evidence.gives_label_away(issued)) and cells.distinct >= 0.9 * cells.present:
+    if (unrelated_code or evidence.gives_label_away(issued)) and cells.distinct >= nearly_all * cells.present:
         if unrelated_code:
             return True
         raise InputError(

@@ -193,7 +193,8 @@ def find_layout(sample: Sequence[Row], spec: DatasetSpec) -> Layout:
 def new_row_tables(rows: Iterable[Sequence[Any]], spec: DatasetSpec, schema: Schema) -> Iterator[RawTable]:
     """The rows of a page or sheet in chunks. They may be too few to judge by, so the training data shows the header."""
     numbered = islice(enumerate(rows, start=1), spec.skip_rows, None)
-    filled = ((number, row) for number, row in numbered if len(row) > 1 or (row and not str(row[0]).isspace()))
+    alone = schema.width + len(schema.categories) == 1  # where a row may be one empty cell
+    filled = ((number, row) for number, row in numbered if len(row) > 1 or (row and (alone or str(row[0]).strip())))
     top = list(islice(filled, MAX_TITLE_ROWS))
     if not top:
         raise InputError("It has no rows.")
