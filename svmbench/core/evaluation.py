@@ -7,14 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from svmbench.core.arrays import Array, longest_row
-from svmbench.core.losses import EPS
+from svmbench.core.losses import EPS, HINGE
 from svmbench.core.neighbourhoods import near_product
 from svmbench.core.problem import Problem
+from svmbench.core.rows import Rows
 from svmbench.core.space import TILE_WIDTH, Space
 
 # Extended precision has no BLAS; this many operations take about a second.
 _EXTENDED_WORK = 3e8
 _OPERATIONS_PER_EXP = 30
+# Screening in float32 pays from this many kernel values on, and while its errors are a modest part of the margin.
+_SCREENED_FROM, _SCREENED_UP_TO = 2e6, 0.6
+_LEEWAY = 0.01  # for the intercept and the model, which may still change a little
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Evaluator:
     """Evaluates in float64. A `careful` one spends more time for tighter bounds."""
 
     def __init__(self, problem: Problem, careful: bool = False, terms: int = 0) -> None:
-        self.is_linear = problem.kernel.is_linear
+        self._problem, self.is_linear = problem, problem.kernel.is_linear
         self._row_length = longest_row(problem.X)
         work = problem.n * (1 if self.is_linear else terms) * (self._row_length + _OPERATIONS_PER_EXP)
         dtype = np.longdouble if careful and work <= _EXTENDED_WORK else np.float64
@@ -67,7 +71,7 @@ class Evaluator:
                 near.magnitudes + magnitudes,
             )
         else:
-            values, errors, magnitudes = self._expand(coef)
+            values, errors, magnitudes = self._screened(coef) or self._expand(coef)
         squared_norm = float(np.sum(coef * values))
         bound = squared_norm + float(np.abs(coef) @ (errors + 16 * self._eps * np.abs(values)))
         return Evaluation(None, coef, values, errors, magnitudes, max(squared_norm, 0.0), max(bound, 0.0))
@@ -115,6 +119,28 @@ class Evaluator:
             return self.space.product(self.rows, self.rows[used], coef[used]), errors, magnitudes
         values, largest_skipped = near_product(self.space, self.rows, self.rows[used], coef[used])
         return values, errors + largest_skipped * sizes.sum(), magnitudes
+
+    def _screened(self, coef: Array) -> tuple[Array, Array, Array] | None:
+        """As `_expand`, but a row that is surely outside the margin has no loss, so float32 will do for it."""
+        problem, used, others = self._problem, np.flatnonzero(coef), np.flatnonzero(coef == 0)
+        is_hinge = problem.loss == "hinge" and not problem.is_hard_margin and problem.kernel.has_formula
+        if self._careful or not is_hinge or len(others) < len(used) or len(others) * len(used) < _SCREENED_FROM:
+            return None
+        errors, magnitudes = self.rounding(coef)
+        rough_errors = errors * (np.finfo(np.float32).eps / self._eps)
+        if not np.mean(rough_errors) < _SCREENED_UP_TO or not (single := Space.single(problem.X, problem.kernel)):
+            return None
+
+        def evaluate(space: Space, rows: Rows, which: Array, bounds: Array) -> None:
+            values[which], largest_skipped = near_product(space, rows[which], rows[used], coef[used])
+            found_errors[which] = bounds[which] + largest_skipped * np.abs(coef).sum()
+
+        values, found_errors = np.empty((2, problem.n))
+        evaluate(self.space, self.rows, used, errors)
+        evaluate(*single, others, rough_errors)
+        margins = problem.y * (values + HINGE.intercept(values, problem.y, problem.upper))
+        evaluate(self.space, self.rows, others[~(margins - found_errors > 1 + _LEEWAY)[others]], errors)
+        return values, found_errors, magnitudes
 
     @cached_property
     def _absolute_rows(self) -> Array:

@@ -40,7 +40,11 @@ class Rows:
 
     @cached_property
     def values(self) -> Matrix:
-        return self.table if self.is_whole else self.table[self.index]
+        if self.is_whole:
+            return self.table
+        index = self.index  # a run of wide rows is worth a view
+        is_run = len(index) and (np.diff(index) == 1).all()
+        return self.table[index[0] : index[-1] + 1] if is_run else self.table[index]
 
     @cached_property
     def halves(self) -> Array:

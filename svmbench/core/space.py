@@ -21,6 +21,7 @@ _BAND = 4096  # targets that pass over a panel in one go
 _VALUES_PER_CALL = 2**28  # Ctrl-C is noticed only between calls of compiled code
 # Beyond this gamma·‖x‖², x·z − ½‖x‖² − ½‖z‖² cancels too many digits, and distances are taken directly.
 _DIRECT_DISTANCES_FROM = 1e5
+_SINGLE_RANGE = 1e10  # K(x, x) beyond this, or its inverse, could overflow float32 in SMO's choice of a pair
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,16 @@ class Space:
             space = cls(kernel, dtype, None, space.is_sparse and sparse.issparse(given), direct_distances=True)
             rows = space.rows(given)
         return space, rows
+
+    @classmethod
+    def single(cls, X: Matrix, kernel: Kernel) -> tuple["Space", Rows] | None:
+        """The same in float32, unless the values are out of its reach."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            space, rows = cls.of(X, kernel, np.float32)
+            in_range = 1 / _SINGLE_RANGE < space.diagonal(rows).max() < _SINGLE_RANGE
+        if kernel.has_formula and not kernel.is_linear:
+            in_range = in_range and 1 / _SINGLE_RANGE**2 < rows.halves.max() < _SINGLE_RANGE**2
+        return (space, rows) if in_range and not space.direct_distances else None
 
     def rows(self, X: Matrix) -> Rows:
         X = compressed(X) if self.is_sparse else dense(X)

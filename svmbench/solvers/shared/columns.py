@@ -18,7 +18,6 @@ STORED_UP_TO = 1536  # variables whose whole matrix is computed at once
 _LARGEST_CACHE = 2000 * MEGABYTE
 _NEARBY_UP_TO = 0.6  # the share of kernel values in leaves within reach; a quarter of it, against a cache
 _ROWS_PER_SUM = 64  # rows added up in the table's precision before their sum joins the float64 total
-_SINGLE_RANGE = 1e10  # K(x, x) beyond this, or its inverse, could overflow float32 in the choice of a pair
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,8 @@ class View:
     @classmethod
     def single(cls, X: Matrix, kernel: Kernel) -> "View | None":
         """The float32 view, unless the values are out of its reach."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            view = cls.of(X, kernel, np.float32)
-        in_range = 1 / _SINGLE_RANGE < view.diagonal.max() < _SINGLE_RANGE
-        if kernel.has_formula and not kernel.is_linear:
-            in_range = in_range and 1 / _SINGLE_RANGE**2 < view.rows.halves.max() < _SINGLE_RANGE**2
-        return view if in_range and not view.space.direct_distances else None
+        found = Space.single(X, kernel)
+        return found and cls(*found, found[0].diagonal(found[1]))
 
     @property
     def is_single(self) -> bool:
@@ -104,13 +99,15 @@ def assemble(table: Array, lines: Array, columns: Array, rest: Array, out: Array
     known, unknown = np.flatnonzero(lines >= 0), np.flatnonzero(lines < 0)
     for i in known:
         gather(table, lines[i : i + 1], columns, out[i : i + 1])
-    for first in range(0, len(known), 16):
-        for i in unknown:
-            for j in known[first : first + 16]:
+    # A strip of the other lines at a time, which stays in the cache while its columns are filled in.
+    for first in range(0, len(unknown), 32):
+        strip = unknown[first : first + 32]
+        for j in known:
+            for i in strip:
                 out[np.uint64(i), np.uint64(j)] = out[np.uint64(j), np.uint64(i)]
-    for place, i in enumerate(unknown):
-        for other, j in enumerate(unknown):
-            out[np.uint64(i), np.uint64(j)] = rest[place, other]
+        for place, i in enumerate(strip):
+            for other, j in enumerate(unknown):
+                out[np.uint64(i), np.uint64(j)] = rest[first + place, other]
 
 
 def _combine(table: Array, lines: Array, change: Array) -> Array:

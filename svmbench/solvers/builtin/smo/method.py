@@ -24,6 +24,7 @@ from svmbench.solvers.shared.stopping import Deadline
 
 # In units of 1 / K(x, x): the stand-in for an infinite bound, and the dual at which a witness is first tried.
 _UNBOUNDED, _FIRST_CEILING = 1e18, 1e8
+_DOUBT = 100  # times the typical error in the gradient; a row that far outside the margin keeps its rounded one
 
 
 def solve_dual(problem: Problem, options: Options, rounds_allowed: float = math.inf) -> tuple[Solution, bool]:
@@ -37,7 +38,7 @@ def solve_dual(problem: Problem, options: Options, rounds_allowed: float = math.
 class _Passes:
     def __init__(self, problem: Problem, options: Options, rounds_allowed: float) -> None:
         deadline = Deadline(options.time_limit)
-        self._problem = problem
+        self._problem, self._doubt = problem, 0.0
         self._view = view = View.single(problem.X, problem.kernel) or View.of(problem.X, problem.kernel, np.float64)
         unit = 1 / (float(view.diagonal.max()) or 1.0)
         if not 0 < unit < math.inf:
@@ -80,20 +81,25 @@ class _Passes:
         return proves_infeasible(self._problem, np.abs(self.level.beta))
 
     def _refresh_gradient(self, survey: Survey, anchor_dual: float) -> float:
-        """Returns the true relative gap. A pass that rounding led downhill is undone."""
+        """Make it exact where that could matter, and return the gap. A pass that rounding led downhill is undone."""
         level, rounds, anchor = self.level, self.rounds, self.level.table[ANCHOR].copy()
+        self._doubt += _DOUBT * rounds.noise
+        f, undecided = level.aims(rounds.overshoot) - level.gradient, level.undecided(survey.intercept, self._doubt)
+        f[undecided] = self._values(level.beta, undecided)
         rounds.aim_beyond_margin(level, survey)
-        self._move_to(level.beta)
+        level.move_to(level.beta, f, rounds.overshoot)
         if rounds.resume(level) < anchor_dual * (1 - rounds.tol) and self._view.is_single:
             self._move_to(anchor)
             rounds.resume(level)
         return rounds.shortfall(level.survey(rounds.overshoot))
 
     def _move_to(self, beta: Array) -> None:
-        """With a gradient that is right to float64."""
+        self.level.move_to(beta, self._values(beta, slice(None)), self.rounds.overshoot)
+
+    def _values(self, beta: Array, rows: Array | slice) -> Array:
+        """f, right to float64."""
         exact, used = self._exact, np.flatnonzero(beta)
-        f = near_product(exact.space, exact.rows, exact.rows[used], beta[used])[0]
-        self.level.move_to(beta, f, self.rounds.overshoot)
+        return near_product(exact.space, exact.rows[rows], exact.rows[used], beta[used])[0]
 
     def _switch_to_float64(self) -> None:
         self._view = view = self._exact

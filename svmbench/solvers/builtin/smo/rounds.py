@@ -84,11 +84,11 @@ class Rounds:
             elif isinstance(columns, Nearby) and len(level) > _SWEPT_FROM:
                 self._sweep(level, columns, survey)
             else:
-                working = working_set(level, survey, working)
-                if len(working) == len(level):  # so are the next ones, which then find the matrix ready
-                    level = replace(level, columns=Stored(level.columns.block(working)))
                 # The gap falls roughly with the violation, so the last round goes only as far as it must.
                 left = min(max(0.6 * self.tol / self.shortfall(survey), _VIOLATION_LEFT), 0.7)
+                working = working_set(level, survey, working, may_spread=not idle and left == _VIOLATION_LEFT)
+                if len(working) == len(level):  # so are the next ones, which then find the matrix ready
+                    level = replace(level, columns=Stored(level.columns.block(working)))
                 self._solve_subproblem(level, working, survey, left)
             if self.on_round:
                 self._all_beta[level.table[PLACE].astype(int)] = level.beta
@@ -104,7 +104,7 @@ class Rounds:
         return gap / (self.dual + gap) if self.dual > 0 else float(gap != 0)
 
     def is_sure(self, survey: Survey) -> bool:
-        return self.shortfall(survey, self._noise) <= 0.95 * self.tol
+        return self.shortfall(survey, self.noise) <= 0.95 * self.tol
 
     def aim_beyond_margin(self, level: Level, survey: Survey) -> None:
         """At a large C, a margin that falls short costs far more than one that is too wide."""
@@ -116,18 +116,18 @@ class Rounds:
             self.overshoot = min(2 * OVERSHOOT * self.tol * self.dual / float(np.abs(level.beta).sum()), level.epsilon)
 
     @property
-    def _noise(self) -> float:
+    def noise(self) -> float:
         """The typical error that rounded kernel values have left in the gradient since it was exact."""
         return self.eps * math.sqrt(max(self._travelled, 0.0) * self._variance)
 
     def _is_over(self, level: Level, survey: Survey) -> bool:
         # If the gap outlasts this violation, aiming beyond the margin closes it sooner.
-        least = max(0.0 if self.overshoot or level.epsilon is not None else self.tol / 10, self._noise / 4, 1e-15)
+        least = max(0.0 if self.overshoot or level.epsilon is not None else self.tol / 10, self.noise / 4, 1e-15)
         return (
             self.is_sure(survey)
             or self.shortfall(survey) <= 0.3 * self.tol
             or not survey.violation > least
-            or (self.eps >= _SINGLE_EPS and self._noise > (_LOCAL_RUN_OFF if self._is_local else _RUN_OFF))
+            or (self.eps >= _SINGLE_EPS and self.noise > (_LOCAL_RUN_OFF if self._is_local else _RUN_OFF))
             or (self._is_local and self._is_in_vain(survey))
             or self.dual > self.ceiling
             or self.allowed <= 0
@@ -136,7 +136,7 @@ class Rounds:
 
     def _is_in_vain(self, survey: Survey) -> bool:
         """Whether the gradient must be made exact in any case, and most of the gap that is left could be its error."""
-        blurred = self.shortfall(survey, self._noise)
+        blurred = self.shortfall(survey, self.noise)
         return blurred - self.shortfall(survey) > max(0.7 * self.tol, blurred / 3)
 
     def _solve_part(self, level: Level, kept: Array) -> None:
@@ -158,7 +158,8 @@ class Rounds:
             self._visit_together(level, columns, plans)
         survey = level.survey(self.overshoot)
         if survey.violation > 0 and not self.deadline.passed:
-            self._solve_subproblem(level, working_set(level, survey, np.empty(0, int)), survey, _VIOLATION_LEFT)
+            working = working_set(level, survey, np.empty(0, int), may_spread=False)
+            self._solve_subproblem(level, working, survey, _VIOLATION_LEFT)
 
     def _visit(self, level: Level, columns: Nearby, neighbourhoods: list[Array]) -> None:
         for leaves in neighbourhoods:

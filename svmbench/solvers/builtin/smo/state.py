@@ -80,6 +80,10 @@ class Level:
         table[GRADIENT] = self.aims(overshoot) - f
         table[ANCHOR] = table[BETA] = beta
 
+    def undecided(self, intercept: float, doubt: float) -> Array:
+        """The support vectors, and the variables that might become so if their gradient is off by `doubt`."""
+        return np.flatnonzero((self.beta != 0) | (self.table[SIGN] * (self.gradient - intercept) > -doubt))
+
     def restrict(self, kept: Array) -> "Level":
         return replace(self, columns=self.columns.restrict(kept), table=self.table.take(kept, axis=1))
 
@@ -139,12 +143,28 @@ def _contenders(table: Array, above: float, below: float) -> Array:
     return found[:count]
 
 
-def working_set(level: Level, survey: Survey, previous: Array, largest: int = _LARGEST) -> Array:
-    """The free variables of the last one, and the worst violators each way."""
+def working_set(level: Level, survey: Survey, previous: Array, may_spread: bool, largest: int = _LARGEST) -> Array:
+    """The free variables of the last one, and the worst violators each way.
+
+    Where the classes overlap, most violators end at their bound. The worst of them lie together, so that a few moves
+    satisfy them all, and an even spread of violators gets there in a third of the rounds.
+    """
     size = min(max(2 * survey.n_free, _SMALLEST), largest)
     if len(level) <= _WHOLE_UP_TO * size:
         return np.arange(len(level))
-    return _select(level.table, previous, size, survey.top, survey.bottom)
+    spreads = may_spread and _has_overlap(level.table, survey.intercept, survey.n_free, size)
+    return _select(level.table, previous, size, survey.top, survey.bottom, survey.intercept if spreads else math.nan)
+
+
+@compiled("b1(f8[:, ::1], f8, i8, i8)")
+def _has_overlap(table: Array, intercept: float, n_free: int, size: int) -> bool:
+    """Whether most support vectors are at their bound, and there are violators to fill two working sets."""
+    beta, g, low, high = table[BETA], table[GRADIENT], table[LOW], table[HIGH]
+    n_support = violators = 0
+    for t in range(len(beta)):
+        n_support += beta[t] != 0
+        violators += ((beta[t] < high[t]) & (g[t] > intercept)) | ((beta[t] > low[t]) & (g[t] < intercept))
+    return n_support > 2.5 * n_free and violators > 2 * size
 
 
 @compiled()
@@ -168,8 +188,9 @@ def _take_worst(ranks: Array, wanted: int, chosen: Array) -> int:
     return above + tied
 
 
-@compiled("i8[::1](f8[:, ::1], i8[::1], i8, f8, f8)")
-def _select(table: Array, previous: Array, size: int, top: float, bottom: float) -> Array:
+@compiled("i8[::1](f8[:, ::1], i8[::1], i8, f8, f8, f8)")
+def _select(table: Array, previous: Array, size: int, top: float, bottom: float, level_at: float) -> Array:
+    """Violators beyond a gradient of `level_at` all rank alike; NaN leaves them in order."""
     beta, g, low, high = table[BETA], table[GRADIENT], table[LOW], table[HIGH]
     chosen, ranks = np.zeros(len(beta), np.bool_), np.empty(len(beta), np.uint16)
     n_free = 0
@@ -184,11 +205,11 @@ def _select(table: Array, previous: Array, size: int, top: float, bottom: float)
     scale = (_RANKS - 1) / (top - bottom)
     for t in range(len(beta)):
         is_candidate = (beta[t] < high[t]) & (g[t] > bottom) & ~chosen[t]
-        ranks[t] = np.int32((g[t] - bottom) * scale + 1 if is_candidate else 0)
+        ranks[t] = np.int32(((level_at if g[t] > level_at else g[t]) - bottom) * scale + 1 if is_candidate else 0)
     count = kept + _take_worst(ranks, (size - kept) // 2, chosen)
     for t in range(len(beta)):
         is_candidate = (beta[t] > low[t]) & (g[t] < top) & ~chosen[t]
-        ranks[t] = np.int32((top - g[t]) * scale + 1 if is_candidate else 0)
+        ranks[t] = np.int32((top - (level_at if g[t] < level_at else g[t])) * scale + 1 if is_candidate else 0)
     count += _take_worst(ranks, (size - kept) // 2, chosen)
     working, place = np.empty(count + 1, np.int64), 0
     for t in range(len(beta)):

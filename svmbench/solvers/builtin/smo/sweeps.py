@@ -62,4 +62,4 @@ def local_working_set(level: Level, members: Array) -> tuple[Array, Survey]:
     found = Survey(*survey(part.table, 0.0, math.inf))
     if not 0 < found.violation < math.inf:
         return members[:0], found
-    return members[working_set(part, found, np.arange(len(members)), _ACTIVE)], found
+    return members[working_set(part, found, np.arange(len(members)), False, _ACTIVE)], found
