@@ -25,7 +25,7 @@ def hard_margin(canvas: Canvas) -> Iterator[Chart]:
     if model is None:
         return
     width, title = significant(model.margin), "The widest margin"
-    chart = models.boundary_chart(canvas, "lesson-hard-margin", title, [model], [f"{model.dataset}, hard margin"])
+    chart = _picture(canvas, "lesson-hard-margin", title, _undivided([model]), [f"{model.dataset}, hard margin"])
     # The model is w·x + b, so its fitted values give w and b.
     *w, b = np.linalg.lstsq(np.column_stack([model.X, np.ones(len(model.X))]), model.fitted)[0]
     across, centre = np.array(w) / np.dot(w, w), np.array([model.grid_x.mean(), model.grid_y.mean()])
@@ -49,7 +49,7 @@ def slacks(canvas: Canvas) -> Iterator[Chart]:
     if len(drawn) < 2:
         return
     titles = [f"C = {number(b.C)}: width {significant(b.margin)}" for b in drawn]
-    chart = models.boundary_chart(canvas, "lesson-slacks", "Slacks, and what C does", drawn, titles, slacks=True)
+    chart = _picture(canvas, "lesson-slacks", "Slacks, and what C does", _undivided(drawn), titles, slacks=True)
     path = canvas.study.results.path
     own = path[(path["dataset"] == drawn[0].dataset) & (path["kernel"] == drawn[0].kernel)]
 
@@ -89,6 +89,7 @@ def duality(canvas: Canvas) -> Iterator[Chart]:
         panel.locator_params("x", nbins=5, integer=True)
     runs = study.runs.merge(fit[["dataset", "kernel", "loss", "split"]].head(1))
     solved = runs[(runs["status"] == "solved") & (runs["target_gap"] == study.targets[-1])]
+    ends = dict.fromkeys(significant(primal, 7) for primal in solved["primal"].agg(["min", "max"]).dropna())
     text = [
         "The problem so far is the primal, and P is its objective. Its dual gives each row a weight α between 0 and C, "
         "with Σ αy = 0, and maximises D = Σα − ½‖Σ αyx‖². No D is ever above any P, and at the optimum they are "
@@ -99,13 +100,13 @@ def duality(canvas: Canvas) -> Iterator[Chart]:
             f"{significant(last['primal'], 7)} and D = {significant(last['dual'], 7)}, a relative gap of "
             f"{scientific(last['gap'])}.",
             len(solved) > 1
-            and f"By their different routes, {listed(solved['solver'])} all end with P between "
-            f"{significant(solved['primal'].min(), 7)} and {significant(solved['primal'].max(), 7)}.",
+            and f"By their different routes, {listed(solved['solver'])} end at P = {' to '.join(ends)}.",
         ),
     ]
     caption = sentences(
-        f"One fit of {first['solver']} on {first['dataset']}, with the {first['kernel']} kernel.",
-        fit["primal"].max() > top and "The first values of P are above the axis.",
+        f"One fit of {first['solver']} on {first['dataset']}, with the {first['kernel']} kernel and "
+        f"C = {number(runs['C'].max())}.",
+        (fit["primal"].max() > top or fit["dual"].min() < 0) and "The first values lie beyond the axis.",
     )
     yield Chart("lesson-duality", "The primal meets the dual", caption, axes, fit, samples(styles), 24, 15, text=text)
 
@@ -125,13 +126,15 @@ def complementarity(canvas: Canvas) -> Iterator[Chart]:
         return
     model = drawn[len(drawn) // 2]
     titles = [f"{model.dataset}, C = {number(model.C)}", "each row's weight"]
-    chart = models.boundary_chart(canvas, "lesson-complementarity", "Which rows count", [model], titles)
+    chart = _picture(canvas, "lesson-complementarity", "Which rows count", [model], titles)
     panel, free, rest = chart.axes[1], model.support & ~model.bounded, ~model.support
     panel.axvline(1, color=INK, linestyle="--", linewidth=0.7)
     panel.plot(model.margins, model.alpha, ".", color=FAINT)
     for rows, kind in [(free, "free support vector"), (model.bounded, "bounded support vector")]:
         if rows.any():
-            panel.plot(model.margins[rows], model.alpha[rows])[0].update_from(chart.legend[kind])
+            [marks] = panel.plot(model.margins[rows], model.alpha[rows])
+            marks.update_from(chart.legend[kind])
+            marks.set(transform=panel.transData, clip_on=False)
     linear_axis(panel, "x", model.margins)
     linear_axis(panel, "y", model.alpha)
     panel.set(xlabel="y·(f + b), which is 1 on the margin", ylabel="α")
@@ -162,12 +165,12 @@ def feature_map(canvas: Canvas) -> Iterator[Chart]:
     product = "x·z" if kernel.gamma == 1 else f"{number(kernel.gamma)}·x·z"
     formula = f"({product} + {number(kernel.coef0)}){'²' if degree == 2 else f'^{degree}'}"
     lines = [b for b in _hinge_models(study, "linear", "runs") if b.dataset == mapped.dataset][:1]
-    titles = [*(["a line in x"] if lines else []), f"a plane in {columns} mapped features", f"the kernel {formula}"]
-    chart = models.boundary_chart(canvas, "lesson-feature-map", "A feature map and its kernel", [*lines, *pair], titles)
+    titles = [*(["a line"] if lines else []), f"a plane in {columns} mapped features", f"the kernel {formula}"]
+    chart = _picture(canvas, "lesson-feature-map", "A feature map and its kernel", [*lines, *pair], titles)
     is_same = (degree, kernel.gamma, kernel.coef0, kernel.C) == (2, 1, 0.5, mapped.C)
     text = [
         sentences(
-            lines and f"The best margin for a line leaves {_errors(lines[0])} of these {len(mapped.X)} rows wrong.",
+            lines and f"The linear model gets {_errors(lines[0])} of these {len(mapped.X)} rows wrong.",
             f"Map each row to Φ(x), the {columns} products of up to {degree} of its features, and fit a plane there. "
             f"Seen from the two features the boundary is curved, and it gets {counted(_errors(mapped), 'row')} wrong.",
         ),
@@ -191,7 +194,7 @@ def radial_kernel(canvas: Canvas) -> Iterator[Chart]:
     if len(drawn) < 2:
         return
     titles = [f"gamma = {number(b.gamma)}" for b in drawn]
-    chart = models.boundary_chart(canvas, "lesson-rbf", "The RBF kernel, and what gamma does", drawn, titles)
+    chart = _picture(canvas, "lesson-rbf", "The RBF kernel, and what gamma does", drawn, titles)
     outcomes = [
         f"At gamma = {number(b.gamma)} the model has {counted(b.support.sum(), 'support vector')} and gets "
         f"{percent(1 - _errors(b) / len(b.X))} of the training rows right"
@@ -226,9 +229,7 @@ def losses(canvas: Canvas) -> Iterator[Chart]:
     ]
     for chart in models.losses(canvas):
         yield replace(chart, name="lesson-losses", title="Other losses, and why the hinge is sparse", text=text)
-    yield models.boundary_chart(
-        canvas, "lesson-loss-models", "The model of each loss", example, [b.loss for b in example]
-    )
+    yield _picture(canvas, "lesson-loss-models", "The model of each loss", example, [b.loss for b in example])
 
 
 def cross_validation(canvas: Canvas) -> Iterator[Chart]:
@@ -266,6 +267,19 @@ def cross_validation(canvas: Canvas) -> Iterator[Chart]:
 
 
 STEPS = (hard_margin, slacks, duality, complementarity, feature_map, radial_kernel, losses, cross_validation)
+
+
+def _picture(
+    canvas: Canvas, name: str, title: str, drawn: list[Boundary], titles: list[str], slacks: bool = False
+) -> Chart:
+    """With a short caption, as the sentences explain the marks."""
+    chart = models.boundary_chart(canvas, name, title, drawn, titles, slacks)
+    return replace(chart, caption=f"The training rows of {drawn[0].dataset}, after preprocessing.")
+
+
+def _undivided(boundaries: list[Boundary]) -> list[Boundary]:
+    """For the steps that come before free and bounded support vectors."""
+    return [replace(boundary, bounded=np.empty(0)) for boundary in boundaries]
 
 
 def _hinge_models(study: Study, kind: str = "", table: str = "") -> list[Boundary]:

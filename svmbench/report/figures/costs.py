@@ -19,6 +19,7 @@ from svmbench.text import counted
 MARKERS_PER_TRACE = 5
 # Far enough below the tightest target to show a curve passing it, and no farther, which would squeeze the rest.
 BELOW_TARGETS = 1e-2
+LARGEST_GAP = 10  # a gap above 1 means that the dual is still negative
 TARGET: Style = {"color": INK, "linewidth": 0.6, "linestyle": (0, (6, 3)), "zorder": 1.8}
 COLD: Style = {"linestyle": ":"}
 DUAL: Style = {"linestyle": "--"}
@@ -46,15 +47,13 @@ def convergence(canvas: Canvas, dataset: str, counter: str = "") -> Iterator[Cha
     axes, symbols = panels(list(groups), label, "relative gap"), canvas.symbols_of(points["solver"])
     for panel, rows in zip(axes, groups.values(), strict=True):
         log_axis(panel, "x", points[x], tick)
-        log_axis(panel, "y", [floor, 1, points["reached"].max()], scientific)
-        if len(study.targets) <= 5:
-            scales.set_ticks(panel, "y", [1, *study.targets], map(scientific, [1, *study.targets]))
+        _gap_axis(panel, floor, min(points["reached"].max(), LARGEST_GAP), study.targets)
         ends = np.tile(panel.get_xlim(), (len(study.targets), 1))
         panel.plot(scales.segments(*ends.T), scales.segments(study.targets, study.targets), **TARGET)
         draw_curves(
             panel,
             [
-                (own[x], own["reached"].clip(lower=floor), symbols[solver] | (_sparse(own) if traced else COLD))
+                (own[x], own["reached"].clip(floor, LARGEST_GAP), symbols[solver] | (_sparse(own) if traced else COLD))
                 for (solver, traced), own in rows.groupby(["solver", "traced"], sort=False)
             ],
         )
@@ -71,6 +70,7 @@ def convergence(canvas: Canvas, dataset: str, counter: str = "") -> Iterator[Cha
             counter and len(symbols) > 1 and "Each solver counts in its own way, so equal counts are not equal work.",
             len(without_dual) and f"Without a dual point, {listed(without_dual)} shows its suboptimality.",
             (points["reached"] < floor).any() and f"Gaps below {scientific(floor)} are drawn there.",
+            (points["reached"] > LARGEST_GAP).any() and f"Gaps above {LARGEST_GAP} are drawn there.",
             study.several_splits and "All are from the first split.",
         ),
         axes,
@@ -78,6 +78,15 @@ def convergence(canvas: Canvas, dataset: str, counter: str = "") -> Iterator[Cha
         legend | samples({"target": TARGET}),
         is_detail=bool(counter),
     )
+
+
+def _gap_axis(panel: Axes, least: float, most: float, targets: list[float]) -> None:
+    """The targets are labelled first, and round values wherever there is still room."""
+    log_axis(panel, "y", [least, 1, most])
+    room, ticks = math.log10(max(most, 1) / least) / 8, list[float]()
+    for tick in [*targets[::-1], *panel.yaxis.get_majorticklocs()]:
+        ticks += [tick] if all(abs(math.log10(tick / other)) > room for other in ticks) else []
+    scales.set_ticks(panel, "y", ticks, map(scientific, ticks))
 
 
 def objectives(canvas: Canvas, dataset: str, counter: str = "") -> Iterator[Chart]:

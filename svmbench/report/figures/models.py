@@ -1,6 +1,7 @@
 """Figures of one dataset's models: their cross-validation, their boundaries and their losses."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -191,7 +192,8 @@ def boundaries(canvas: Canvas, dataset: str) -> Iterator[Chart]:
     for kernel in dict.fromkeys(boundary.kernel for boundary in own if boundary.table == "path"):
         along = [boundary for boundary in own if (boundary.table, boundary.kernel) == ("path", kernel)]
         name, titles = f"boundary-{file_name(dataset)}+{file_name(kernel)}", [parameters({"C": b.C}) for b in along]
-        yield boundary_chart(canvas, name, f"Models along C on {dataset}, {kernel} kernel", along, titles)
+        chart = boundary_chart(canvas, name, f"Models along C on {dataset}, {kernel} kernel", along, titles)
+        yield replace(chart, is_detail=True)
 
 
 def boundary_chart(
@@ -213,7 +215,7 @@ def boundary_chart(
     caption = sentences(
         f"The training rows{' of the first split' if canvas.study.several_splits else ''}"
         + (f" ({len(first.X):,} of {first.n_train:,} are drawn)" if first.n_train > len(first.X) else "")
-        + ", after preprocessing, with the reference model.",
+        + ", after preprocessing, and the model solved to a tight gap.",
         any("support vector" in label for label in legend) and "The model is built from its support vectors alone.",
         "free support vector" in legend and f"A free one lies on {edge}.",
         "bounded support vector" in legend and "A bounded one has the largest weight that C allows.",
