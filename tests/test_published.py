@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/solvers.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/solvers.md", "docs/estimators.md"])
 def test_the_examples_run_and_print(page, capsys):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
     assert examples

@@ -40,6 +40,15 @@ _SCORES = {
     "neg_mean_absolute_error": "mean absolute error",
     "r2": "mean R²",
 }
+_OUTCOMES = {
+    "solved": "met the target",
+    "inaccurate": "missed the target",
+    "timeout": "ran out of time",
+    "memory": "ran out of memory",
+    "error": "failed with an error",
+    "unsupported": "had a problem that the solver does not take",
+    "infeasible": "showed that the hard margin has no solution",
+}
 _ENTRY_START = r"@\w+\s*\{\s*([^,\s]+)\s*,"
 
 
@@ -235,8 +244,10 @@ def _timing(manifest: Manifest, config: Config, runs: pd.DataFrame) -> Iterator[
 
 
 def _outcomes(runs: pd.DataFrame) -> str:
-    counts = _listed(f"{count:,} `{status}`" for status, count in runs["status"].value_counts().items())
-    return f"The {counted(len(runs), 'run')} ended as follows: {counts}."
+    counts = _listed(
+        f"{count:,} {_OUTCOMES.get(status, status)}" for status, count in runs["status"].value_counts().items()
+    )
+    return f"Of {counted(len(runs), 'run')}, {counts}."
 
 
 def _notes(manifest: Manifest) -> Iterator[str]:

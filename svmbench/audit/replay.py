@@ -53,7 +53,7 @@ class Replay:
         """The dataset, read afresh from its source. Only the last one asked for is kept in memory."""
         if dataset not in self._data:
             spec = self.spec(dataset)
-            self._data = {dataset: SplitData(load_dataset(spec, self.config.seed), self.config.sampling)}
+            self._data = {dataset: SplitData(load_dataset(spec, self.config.seed), self.design(dataset).sampling)}
         return self._data[dataset]
 
     def design(self, dataset: str) -> Design:

@@ -63,10 +63,6 @@ class Config(Sampling):
     fail_on_failure: bool = False
 
     @property
-    def sampling(self) -> Sampling:
-        return Sampling(**self.model_dump(include=set(Sampling.model_fields)))
-
-    @property
     def selector(self) -> SolverSpec:
         """The solver that chooses the parameters: one of `solvers` by its label, or any by its name."""
         wanted = self.selection.shared.solver

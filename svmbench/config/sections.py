@@ -67,13 +67,14 @@ class KernelSpec(Section):
 
 
 class DatasetEntry(DatasetSpec):
-    """A dataset, with any grid of its own in place of the experiment's."""
+    """A dataset, with any grid or number of splits of its own in place of the experiment's."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
     C: Several[Penalty] | None = None
     kernels: OneOrMore[KernelSpec] | None = None
     epsilon: Several[Width] | None = None
+    splits: Count | None = None
 
     @property
     def spec(self) -> DatasetSpec:
@@ -135,8 +136,8 @@ class Sampling(Section):
     class_weight: Literal["balanced"] | None = None
 
     def split_count(self, rows: int) -> int:
-        # One split of a large dataset already gives its accuracy to half a point or better.
-        return self.splits or (USUAL_SPLITS if rows <= 20_000 else 1)
+        # At the usual fraction this tests 2,500 rows in all, which gives an accuracy to a point or better.
+        return self.splits or min(USUAL_SPLITS, math.ceil(10_000 / rows))
 
 
 class SelectionSettings(Section):

@@ -10,7 +10,7 @@ from itertools import product
 from typing import NamedTuple
 
 from svmbench.config.schema import Config
-from svmbench.config.sections import DatasetEntry, KernelSpec, SelectionSettings
+from svmbench.config.sections import DatasetEntry, KernelSpec, Sampling, SelectionSettings
 from svmbench.errors import InputError
 from svmbench.experiment.records.manifest import Record
 from svmbench.selection.scores import CLASSIFICATION_SCORES, REGRESSION_SCORES
@@ -45,6 +45,11 @@ class Design:
     @classmethod
     def each(cls, config: Config) -> dict[str, "Design"]:
         return {dataset.name: cls(config, dataset) for dataset in config.datasets}
+
+    @property
+    def sampling(self) -> Sampling:
+        shared = self.config.model_dump(include=set(Sampling.model_fields))
+        return Sampling(**shared | {"splits": self.dataset.splits or self.config.splits})
 
     @property
     def grids(self) -> list[Grid]:

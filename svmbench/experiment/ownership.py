@@ -1,5 +1,6 @@
 """Whether a run may write to a results folder: only if what stands there is this experiment's own."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,11 @@ def require_own_results(folder: Path, config: Config, file: Path | None) -> None
         )
 
 
-def is_same_experiment(manifest: Manifest, config: Config) -> bool:
-    return _measured(parse_config(manifest.config)) == _measured(parse_config(PublicNames().config(config)))
+def is_same_experiment(folder: Path, config: Config) -> bool:
+    """By the config as it was stored: a migration adds settings that the user never wrote."""
+    Manifest.read(folder)
+    stored = json.loads((folder / MANIFEST).read_bytes())["config"]
+    return _measured(parse_config(stored)) == _measured(parse_config(PublicNames().config(config)))
 
 
 def _is_own(manifest: Manifest, folder: Path, config: Config, file: str) -> bool:
@@ -57,8 +61,11 @@ def _is_own(manifest: Manifest, folder: Path, config: Config, file: str) -> bool
         return ran_here or shares_data
     # The config file was renamed, or the results are too old to name theirs.
     is_orphan = not manifest.config_file.startswith("external/") and not Path(manifest.config_file).is_file()
-    return (ran_here and shares_data and is_orphan) or is_same_experiment(manifest, config)
+    return (ran_here and shares_data and is_orphan) or is_same_experiment(folder, config)
 
 
 def _measured(config: Config) -> dict[str, Any]:
-    return config.model_dump(exclude=NOT_MEASURED)
+    settings = config.model_dump(exclude=NOT_MEASURED)
+    if config.selection.score == "auto":  # which a run of format 1 recorded as what its default was
+        settings["selection"]["score"] = "accuracy"
+    return settings

@@ -108,7 +108,7 @@ class Plan:
             if not path.is_file():
                 raise InputError(f"Dataset {dataset.name!r}: there is no file {str(path)!r}.")
         files = {str(path): file_hash(path) for path in dataset.files()}
-        job = PrepareJob.of(self.config, files=files, dataset=dataset)
+        job = PrepareJob.of(self.config, files=files, sampling=design.sampling, dataset=dataset)
         # A file counts by its content and by its name, which tells its format, but not by its folder.
         places = {key: at if is_url(at) else Path(at).name for key in LOCATIONS if (at := getattr(dataset, key))}
         source = dataset.model_dump(mode="json") | places, list(files.values())
@@ -116,16 +116,18 @@ class Plan:
 
     def _plan_select(self, design: Design, prepared: Step, grid: Grid) -> Step:
         config, label = self.config, grid.kernel.label
-        shared, identity = self._solving(self._selectors, [grid], Limits(memory_mb=config.limits.memory_mb))
+        shared, identity = self._solving(design, self._selectors, [grid], Limits(memory_mb=config.limits.memory_mb))
         job = SelectJob.of(config, **shared, grid=grid, reference_gap=_reference_gap(min(config.gaps)))
         # A whole grid seldom takes as long as a few fits that run into their limit.
-        seconds = len(grid.problems(config.splits or USUAL_SPLITS)) * 5 * config.selection.seconds
+        seconds = len(grid.problems(design.sampling.splits or USUAL_SPLITS)) * 5 * config.selection.seconds
         title = f"Selecting parameters for {design.dataset.name} with {label}"
         return self._add("select", design, label, title, job, identity, seconds, prepared)
 
     def _plan_vary(self, design: Design, prepared: Step, selected: list[Step]) -> Step:
         config = self.config
-        shared, identity = self._solving(self._selectors, design.grids, Limits(memory_mb=config.limits.memory_mb))
+        shared, identity = self._solving(
+            design, self._selectors, design.grids, Limits(memory_mb=config.limits.memory_mb)
+        )
         job = VaryJob.of(
             config,
             **shared,
@@ -139,7 +141,7 @@ class Plan:
     def _plan_measure(self, design: Design, prepared: Step, cases: list[Step], solver: SolverSpec) -> Step:
         config, is_study = self.config, cases[0].rule == "vary"
         validates = config.selection.solver == "each" and not is_study
-        shared, identity = self._solving([solver], design.grids, config.limits)
+        shared, identity = self._solving(design, [solver], design.grids, config.limits)
         job = MeasureJob.of(
             config,
             **shared,
@@ -147,7 +149,7 @@ class Plan:
             gaps=(config.studies.gap,) if is_study else design.targets,
             own_grids=tuple(design.grids) if validates else (),
         )
-        problems = design.study_size if is_study else len(design.problems(config.splits or USUAL_SPLITS))
+        problems = design.study_size if is_study else len(design.problems(design.sampling.splits or USUAL_SPLITS))
         # Each search may overrun by one attempt, and the rows' certificates come on top.
         searching = 2 * (len(job.gaps) + 2) * (SEARCH_LIMITS + 1) * config.limits.seconds_for(math.inf)
         seconds = problems * (searching + validates * config.selection.seconds)
@@ -158,7 +160,8 @@ class Plan:
         code = [*self.rule_code.values(), *self._kernels.values(), *self._solvers.values()]
         # Where the data is doesn't count, as its content does.
         settings = {key: value for key, value in config.items() if key not in (*NOT_MEASURED, "datasets")}
-        grids = [grid.model_dump(mode="json") for design in Design.each(self.config).values() for grid in design.grids]
+        designs = Design.each(self.config).values()
+        grids = [part.model_dump(mode="json") for design in designs for part in (design.sampling, *design.grids)]
         versions = {name: version for part in code for name, version in part.versions.items()}
         versions |= {"svmbench": __version__} | versions_of(["snakemake"])
         return AggregateJob.of(
@@ -202,7 +205,7 @@ class Plan:
         return step
 
     def _solving(
-        self, solvers: list[SolverSpec], grids: list[Grid], limits: Limits
+        self, design: Design, solvers: list[SolverSpec], grids: list[Grid], limits: Limits
     ) -> tuple[dict[str, Any], list[str]]:
         """What every job that runs these solvers on these kernels is told, and the identity of their code."""
         code = [*(self._solvers[solver.name] for solver in solvers), *(self._kernels[grid.kernel] for grid in grids)]
@@ -210,6 +213,7 @@ class Plan:
         shared = {
             "files": {path: content for part in code for path, content in part.files.items()},
             "plugins": tuple(dict.fromkeys(source.location for source in sources if source.is_file)),
+            "sampling": design.sampling,
             "limits": limits,
         }
         return shared, [part.fingerprint for part in code]

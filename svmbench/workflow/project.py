@@ -11,7 +11,6 @@ from svmbench.config.loading import parse_config, read_config
 from svmbench.config.schema import Config
 from svmbench.errors import InputError
 from svmbench.experiment.ownership import is_same_experiment
-from svmbench.experiment.records.manifest import Manifest
 from svmbench.files import write_text
 from svmbench.workflow.launching import TEMPLATE
 from svmbench.workflow.plan import Plan
@@ -56,7 +55,7 @@ def _is_free(config: Config, path: Path) -> bool:
     try:
         if read_config(path) != config:
             return False
-        return not (results / "manifest.json").exists() or is_same_experiment(Manifest.read(results), config)
+        return not (results / "manifest.json").exists() or is_same_experiment(results, config)
     except InputError:
         return False
 

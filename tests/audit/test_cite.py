@@ -37,7 +37,7 @@ def test_the_paragraph_says_what_was_done_and_nothing_else(results):
         "we chose C (from 0.1, 1) and the rbf kernel's gamma.",
         "(0.01 or 1e-05)",
         "1 thread, at most 20 s",
-        "8 `solved` and 4 `error`",
+        "Of 12 runs, 8 met the target and 4 failed with an error.",
     ):
         assert fact in text
     for untrue in (

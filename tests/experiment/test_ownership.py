@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def test_a_file_of_the_users_is_never_replaced(tmp_path, name):
 
 def test_published_results_are_replaced_only_by_their_own_config(tmp_path):
     folder = shutil.copytree(PUBLISHED, tmp_path / "published")
-    own = parse_config(Results.open(folder).manifest.config)
+    own = parse_config(json.loads((folder / "manifest.json").read_bytes())["config"])
     assert not may_run(folder) and not may_run(folder, datasets=["separable"])
     require_own_results(folder, own, Path("any.yaml"))
     (folder / "trace.csv").write_text("a name that was free in format 1")

@@ -45,7 +45,32 @@ def _manifest_2(manifest: Json) -> Json:
     }
     grouped = {entry["name"] for entry in manifest["config"].get("datasets", ()) if entry.get("groups")}
     datasets = {name: record | {"grouped": name in grouped} for name, record in manifest["datasets"].items()}
-    return manifest | {"solvers": solvers, "datasets": datasets}
+    config = manifest["config"]
+    entries = [
+        _dataset_2(entry, datasets[entry["name"]]["summary"], config.get("splits"))
+        for entry in config.get("datasets", ())
+        if entry["name"] in datasets
+    ]
+    return manifest | {"solvers": solvers, "datasets": datasets, "config": config | {"datasets": entries}}
+
+
+def _dataset_2(entry: Json, summary: Json, splits: int | None) -> Json:
+    """What format 1 guessed about a dataset becomes its settings, since today's guesses differ."""
+    settings: Json = {"group_copies": False, "detect_ids": False}
+    settings["splits"] = splits or (3 if summary["rows"] <= 20_000 else 1)
+    notes = "\n".join(summary["notes"])
+    categories = [column for column in summary["columns"] if column["type"] == "category"]
+    if summary["dropped"]:
+        settings["drop"] = [column["name"] for column in summary["dropped"]]
+    if categories:
+        settings["categorical"] = [*entry.get("categorical", ()), *(column["name"] for column in categories)]
+    if "No label was named" in notes:
+        settings["label"] = summary["label"]
+    if "There is no header" in notes and not entry.get("test_path"):
+        settings["header"] = False
+    if "missing" not in entry and ("with no label:" in notes or any(column["missing"] for column in categories)):
+        settings["missing"] = ["?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
+    return entry | settings
 
 
 def _columns_2(config: Json) -> dict[str, Json]:
