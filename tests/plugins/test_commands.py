@@ -120,7 +120,7 @@ def test_solvers_lists_what_each_takes_and_why_one_is_unavailable(command):
     ) in listing
 
 
-@pytest.mark.parametrize("name", ["five-lines", "smoothed"])
+@pytest.mark.parametrize("name", ["five-lines", "smoothed", "one-matrix"])
 def test_the_tutorials_solvers_conform(command, name):
     path = f"plugins/{name.replace('-', '_')}.py"
     Path(path).write_text(TUTORIAL[path], "utf-8")
@@ -129,7 +129,7 @@ def test_the_tutorials_solvers_conform(command, name):
 
 
 def test_the_tutorials_kernel_works():
-    assert len(TUTORIAL) == 3, "a new example needs a test"
+    assert len(TUTORIAL) == 4, "a new example needs a test"
     Path("plugins/laplacian.py").write_text(TUTORIAL["plugins/laplacian.py"], "utf-8")
     svmbench.load_plugins("plugins")
     result = svmbench.solve(svmbench.Problem([[0], [2]], [-1, 1], C=10, kernel="laplacian"), gap=1e-8)
