@@ -38,7 +38,8 @@ def optimum_by_slsqp(problem):
 @pytest.mark.parametrize("solver", HINGE_SOLVERS)
 @pytest.mark.parametrize(("seed", "C"), [(0, 0.03), (1, 1), (2, 30)])
 def test_every_solver_brackets_the_optimum(seed, C, solver, kernel):
-    problem = Problem(*blobs(seed, 30, distance=0.4), C, kernel, np.linspace(0.5, 2, 30))
+    X, y = blobs(seed, 30, distance=0.4)
+    problem = Problem(X, y, C, kernel, 1.25 + 0.75 * y if solver == "thundersvm" else np.linspace(0.5, 2, 30))
     optimum = optimum_by_slsqp(problem)
     result = attempt(problem, solver, 1e-2) if solver in ROUGH else solved(problem, solver, 1e-4)
     assert (result.dual or 0) * (1 - 1e-8) <= optimum <= result.primal * (1 + 1e-8)

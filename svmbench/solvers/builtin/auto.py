@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from scipy import sparse
+
 from svmbench.core.arrays import Matrix, squared_norms
 from svmbench.core.certificate import certify
 from svmbench.core.losses import SmoothLoss
@@ -31,9 +33,11 @@ _SMO_ROUNDS = 150  # several times what it needs unless C is extreme
 def solve(problem: Problem, options: Options) -> Solution:
     if isinstance(problem.loss_function, SmoothLoss):
         return newton.solve(problem, options)
-    deadline, is_linear = Deadline(options.time_limit), problem.kernel.is_linear
-    side = min(problem.X.shape) if is_linear else problem.n
+    deadline, (n, d) = Deadline(options.time_limit), problem.X.shape
+    side = min(n, d) if problem.kernel.is_linear else n
     can_factor = side <= _LARGEST_FACTOR and fits(48.0 * side**2)
+    # Dense rows with more features than rows are cheapest to handle through their inner products, like a kernel.
+    is_linear = problem.kernel.is_linear and not (d > n and can_factor and not sparse.issparse(problem.X))
     if is_linear and not problem.is_hard_margin:
         passes = _passes_worth_trying(problem) if can_factor else LEAST_PASSES
         if passes < _FEWEST_PASSES:
