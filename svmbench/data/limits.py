@@ -19,7 +19,7 @@ ALWAYS_UNPACKED_BYTES = 250_000_000
 MAX_EXPANSION = 200
 
 # New rows are read this many at a time, so that any number of them fits in memory.
-CHUNK_ROWS, CHUNK_CELLS = 16_384, 500_000
+CHUNK_ROWS, CHUNK_CELLS = 8_192, 150_000
 
 
 def chunk_rows(columns: int) -> int:

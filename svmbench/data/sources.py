@@ -111,7 +111,7 @@ def _from_collection(collection: str, name: str, spec: DatasetSpec) -> DatasetFi
             files.append(_file_at(str(supplied), sha256))
         else:
             raise InputError(f"svmbench knows no lasting address for {spec.source}. {_supply_it(cached)}")
-    credit = "; ".join(filter(None, [entry and entry.creators, keepers]))
+    credit = "; ".join(filter(None, [entry.creators if entry else None, keepers]))
     label = spec.label or (entry.label if entry else None)
     return DatasetFiles(files, spec.model_copy(update={"label": label}), Credit(credit), entry)
 

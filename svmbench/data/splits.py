@@ -145,7 +145,7 @@ def _all_differ(hashes: np.ndarray) -> bool:
 
 def _row_hashes(X: Matrix, seed: int = 0) -> np.ndarray:
     """Σⱼ rⱼ·bits(xⱼ) modulo 2⁶⁴ for random odd r. Unlike a sum of floats, it does not depend on the order of adding."""
-    factors = np.random.PCG64(seed).random_raw(X.shape[1]) | 1
+    factors = np.asarray(np.random.PCG64(seed).random_raw(X.shape[1])) | np.uint64(1)
     if not isinstance(X, np.ndarray):
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(_bits(X.data) * factors[X.indices])])
         return np.diff(running[X.indptr])

@@ -103,6 +103,7 @@ PATIENT = np.repeat(np.arange(120), 6)
         ("patient_id", 10**18 + PATIENT, {}),
         ("patient_id", np.where(PATIENT == 7, np.nan, PATIENT), {}),
         ("who", PATIENT, {}),
+        ("who", PATIENT, {"drop": "who"}),
         ("CLIENTNUM", 700_001 + PATIENT * 7919 % 100_003, {}),
         ("who", [f"P{patient * 7 % 120}" for patient in PATIENT], {}),
     ],

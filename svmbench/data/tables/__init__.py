@@ -23,7 +23,7 @@ from svmbench.data.tables.cells import (
     read_cells,
     read_levels,
 )
-from svmbench.data.tables.identifiers import IDENTIFIER_NAME, find_identifiers
+from svmbench.data.tables.identifiers import find_identifiers
 from svmbench.data.tables.raw import RawTable, find_column, name_key
 from svmbench.errors import InputError
 from svmbench.text import counted, listed, quoted
@@ -219,7 +219,7 @@ class _Reading:
     ) -> np.ndarray | None:
         """Returns the groups. Dropping an identifier does not make its rows independent, so it still gives them."""
         names, roles, train = self.names, self.roles, self.table.train_rows
-        dropped = {at for at in roles.drop - {roles.groups} if IDENTIFIER_NAME.fullmatch(names[at])}
+        dropped = roles.drop - {roles.groups}
         columns = features | {position: self._cells(position) for position in dropped}
         chosen, inputs = roles.keep | roles.categorical, set(self.table.declared_features)
         judged = [names[position] for position in columns if position not in chosen and names[position] not in inputs]
@@ -233,8 +233,10 @@ class _Reading:
         for name, reason in found.reasons.items():
             position = positions[name]
             together = ", whose rows stay on one side of every split and fold" if name in found.repeating else ""
-            remedy = "" if position in dropped else "; name it under `keep` to use it"
-            self.left_out[position] = reason + together + remedy
+            if position in dropped:
+                self.left_out[position] += f"; {reason}{together}" if together else ""
+            else:
+                self.left_out[position] = f"{reason}{together}; name it under `keep` to use it"
             self.identifiers.append(position)
         if (
             found.groups is not None

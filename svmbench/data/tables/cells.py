@@ -122,6 +122,7 @@ def _plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray | N
     """The quick way, for text that is nothing but numbers as programs write them."""
     if pa.types.is_dictionary(column.type):
         return None
+    column = pc.if_else(pc.equal(column, ""), None, column)
     if decimal == ",":
         if pc.any(pc.match_substring(column, ".")).as_py():
             return None

@@ -56,8 +56,8 @@ def find_identifiers(
 ) -> Identifiers:
     """Which of the `judged` columns are identifiers, going by the first `rows`: a test file starts counting anew.
 
-    The user has `dropped` some already. The user's `groups` leave no others to be found. `exactly` reads a column
-    with numbers that are too long for a float as words.
+    The user has `dropped` some already, which answers any question about them. The user's `groups` leave no
+    others to be found. `exactly` reads a column with numbers that are too long for a float as words.
     """
     found, training = Identifiers({}, [], groups), {name: columns[name].take(slice(rows)) for name in judged}
 
@@ -76,10 +76,10 @@ def find_identifiers(
             "Name under `groups` the one whose rows must stay on one side of every split."
         )
     ends = judged if len(judged) <= WIDE_TABLE else judged[:END_COLUMNS] + judged[-END_COLUMNS:]
-    doubtful = [name for name in ends if name not in dropped and _may_be_identifier(name, training[name], found)]
+    doubtful = [name for name in ends if _may_be_identifier(name, training[name], found)]
     if not doubtful:
         return found
-    features = [cells for name, cells in columns.items() if name not in found.reasons]
+    features = [cells for name, cells in columns.items() if name not in found.reasons and name not in dropped]
     sample = _different_rows(features, rows)
     # The columns that are surest go first, since the groups that they make may explain the others.
     for name in sorted(doubtful, key=lambda name: not _looks_issued(training[name])):
@@ -87,8 +87,11 @@ def find_identifiers(
             sample = sample[np.sort(np.unique(found.groups[sample], return_index=True)[1])]
         evidence = _Evidence.of(training[name].take(sample).keys(), _comparable(labels, sample))
         if name not in found.reasons:
-            if _is_identifier(name, training[name], evidence):
-                add(name, "an identifier")
+            verdict = _verdict(name, training[name], evidence)
+            if isinstance(verdict, InputError) and name not in dropped:
+                raise verdict
+            if verdict:
+                add(name, "an identifier", may_group=verdict is True)
         elif evidence.equal_values >= SOME:
             add(name, found.reasons[name])
     return found
@@ -157,7 +160,7 @@ def _may_be_identifier(name: str, cells: Cells, found: Identifiers) -> bool:
     if cells.words is None and (not _are_whole(some.numbers) or (some.numbers < 0).any()):
         return False
     many = some.distinct > max(FEW_VALUES, min(rows / MOST_ROWS_PER_IDENTIFIER, QUICK_LOOK_ROWS / 2))
-    return many or bool(IDENTIFIER_NAME.fullmatch(name))
+    return many or (some.present > 0 and bool(IDENTIFIER_NAME.fullmatch(name)))
 
 
 def _different_rows(features: list[Cells], rows: int) -> np.ndarray:
@@ -241,8 +244,8 @@ def _looks_issued(cells: Cells) -> bool:
     return _digits(cells) >= ISSUED_DIGITS or bool(np.sum(steps > 0) > 9 * np.sum(steps < 0))
 
 
-def _is_identifier(name: str, cells: Cells, evidence: _Evidence) -> bool:
-    """It asks where the values allow both answers."""
+def _verdict(name: str, cells: Cells, evidence: _Evidence) -> bool | InputError:
+    """Whether the column is an identifier; or the question to ask, where its values allow both answers."""
     is_text = cells.words is not None
     if not is_text and not _are_whole(cells.numbers):
         return False
@@ -252,7 +255,7 @@ def _is_identifier(name: str, cells: Cells, evidence: _Evidence) -> bool:
     if are_names and issued and small_groups and (evidence.equal_values >= SOME or evidence.long_numbers_recur):
         return True
     if evidence.equal_values >= HIGH and (issued or _is_named(name) or (are_names and (small_groups or not is_text))):
-        raise InputError(
+        return InputError(
             f"Rows with the same {quoted(name)} nearly always have the same label. If it identifies a patient, "
             "customer or the like, name it under `groups`, so that its rows stay on one side of every split. "
             "If new rows will have the same values, or it is a measurement, name it under `keep`."
@@ -264,7 +267,7 @@ def _is_identifier(name: str, cells: Cells, evidence: _Evidence) -> bool:
     if (unrelated_code or evidence.gives_label_away(issued)) and cells.distinct >= nearly_all * cells.present:
         if unrelated_code:
             return True
-        raise InputError(
+        return InputError(
             f"Column {quoted(name)} holds whole numbers that hardly ever repeat, and their size gives the label "
             "away. If it is an identifier, name it under `drop`; if it is a measurement, name it under `keep`."
         )

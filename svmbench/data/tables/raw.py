@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise, repeat
 from typing import Any
@@ -209,17 +210,26 @@ def new_row_tables(rows: Iterable[Sequence[Any]], spec: DatasetSpec, schema: Sch
             header = ["", *header]  # R leaves out the name of the row names
         start, width = start + (spec.header_rows or 1), len(header)
     require_table_size(1, width)
-    body, first = chain(top[start:], filled), True
-    while (chunk := list(islice(body, chunk_rows(width)))) or first:
-        for number, row in chunk:
-            if len(row) < width or (len(row) > width and any(str(cell).strip() for cell in row[width:])):
+    body, names = chain(top[start:], filled), None if header is None else tuple(header)
+    yield _next_chunk(body, names, width)  # even without rows, so that its columns are checked
+    while (chunk := _next_chunk(body, names, width)).train_rows:
+        yield chunk
+
+
+def _next_chunk(rows: Iterator[tuple[int, Sequence[Any]]], header: tuple[str, ...] | None, width: int) -> RawTable:
+    cells: list[Any] = []  # in one list, since thousands of them would keep the garbage collector busy
+    numbers = []
+    for number, row in islice(rows, chunk_rows(width)):
+        if len(row) != width:
+            if len(row) < width or any(str(cell).strip() for cell in row[width:]):
                 raise InputError(
                     f"Row {number} has {counted(len(row), 'cell')}, but the table has {counted(width, 'column')}. "
                     "Correct or remove the row, or set `skip_rows`, `quote` or `delimiter`."
                 )
-        columns = list(zip(*(row for _, row in chunk), strict=False))[:width] or [()] * width
-        numbers, first = np.array([number for number, _ in chunk], dtype=int), False
-        yield RawTable(None if header is None else tuple(header), tuple(map(to_column, columns)), numbers)
+            row = row[:width]
+        cells += row
+        numbers.append(number)
+    return RawTable(header, tuple(to_column(cells[at::width]) for at in range(width)), np.array(numbers, dtype=int))
 
 
 def known_columns(row: Row, schema: Schema) -> dict[str, int]:
@@ -237,8 +247,7 @@ def _starts_with_names(row: Row, schema: Schema) -> bool:
 
 def to_column(cells: Sequence[Any]) -> pa.ChunkedArray:
     """Cells that a sheet stores as numbers stay numbers, whatever decimal mark the text cells use."""
-    types = set(map(type, cells))
-    if types <= {str}:
+    with suppress(pa.ArrowTypeError):
         return pa.chunked_array([pa.array(cells, pa.large_string())])
     if all(type(cell) in (int, float) or cell == "" for cell in cells):
         return pa.chunked_array([[None if cell == "" else float(cell) for cell in cells]], pa.float64())
