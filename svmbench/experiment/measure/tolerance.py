@@ -33,7 +33,8 @@ PATIENCE, FIRST_PATIENCE = 1e4, 1e8
 PROGRESS = 0.9  # an error that falls by less is as good as unchanged
 # A solver that watches the clock returns a little after its limit, or before it if another step wouldn't fit.
 OVERRUN, NEARLY_OUT = 1.1, 0.8
-# A solver that timed out at once may simply hang. Until it gets halfway, its other chances are short.
+# A solver that timed out at once may simply hang. Until it gets halfway, its other chances are short, and
+# end once they have taken this share of the limit together.
 SHORT_SHARE, HALFWAY = 0.25, 0.5
 # In time limits. Reaching gets enough for a solver that needs nearly its whole limit at every tolerance to 1e-12.
 REACH_LIMITS = 2 * SEARCH_LIMITS
@@ -192,9 +193,11 @@ class _Path(Generic[Detail]):
         )
         if gave_its_best or self.failed.status == "infeasible" or self._long_timeouts >= 2:
             return None
+        if self.may_hang and sum(each.cost for each in self.attempts[1:]) >= SHORT_SHARE * self.limit:
+            return None
         if self.missed is None:
             return LOOSEST if self.failed.status == "timeout" and self.failed.tol < LOOSEST else None
-        return _between(self.missed, self.failed, math.sqrt(STEP) if self.may_hang else FAILURE_RATIO)
+        return _between(self.missed, self.failed, FAILURE_RATIO)
 
     def to_bracket(self, ratio: float) -> float | None:
         assert self.met
