@@ -5,10 +5,9 @@ seed: 0
 datasets:
   - breast_cancer
   - wine
-  - iris
-  - moons
-  - mixture
+  - digits # ten classes, and 1,347 training rows
+  - {name: mixture, rows: 1400} # generated, with two features, so that its boundaries can be drawn
 kernels: [linear, poly, rbf] # C, the degree and rbf's gamma are cross-validated on their default grids
 solvers: [interior-point, osqp, smo, subgradient, libsvm]
-splits: 3
+splits: 2
 gaps: [1e-2, 1e-4, 1e-6]

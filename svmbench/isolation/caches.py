@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ import numpy as np
 
 from svmbench.core.arrays import Array
 from svmbench.core.problem import Solution
-from svmbench.core.task import Task
+from svmbench.core.task import Pair, Task
 
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
 # Code, and files named by `tempfile`, which Numba makes to see whether it may write in a folder.
@@ -60,11 +60,15 @@ def new_order(rows: int) -> Array:
     return order[::-1] if (np.diff(order) > 0).all() else order
 
 
-def in_first_order(solutions: Sequence[Solution], shuffled: Task, order: Array) -> list[Solution]:
-    """The solutions of `shuffled`, which is `task.subset(order)`, as solutions of the task."""
+def arranged(task: Task, shuffled: bool) -> tuple[Task, Callable[[Sequence[Solution]], Sequence[Solution]]]:
+    """The task as the solver is to get it, and the way back from its solutions to those of `task`."""
+    if not shuffled:
+        return task, lambda solutions: solutions
+    given = task.subset(order := new_order(task.whole.n))
 
-    def restore(solution: Solution, places: Array) -> Solution:
+    def restore(solution: Solution, pair: Pair) -> Solution:
+        places = np.argsort(order[pair.rows])
         alpha, coef = (None if part is None else part[places] for part in (solution.alpha, solution.coef))
         return replace(solution, alpha=alpha, coef=coef)
 
-    return [restore(each, np.argsort(order[pair.rows])) for each, pair in zip(solutions, shuffled.pairs, strict=True)]
+    return given, lambda solutions: list(map(restore, solutions, map(given.pair, range(given.n_pairs))))

@@ -20,7 +20,7 @@ class Point:
     """An iterate for each pair of classes, and the solver's own time until then."""
 
     seconds: float
-    solutions: list[Solution]
+    solutions: Sequence[Solution]
 
 
 class Recorder:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from svmbench.core.problem import Solution
 from svmbench.core.task import Task
-from svmbench.isolation.caches import in_first_order, new_order
+from svmbench.isolation.caches import arranged
 from svmbench.isolation.calls import Setup, sample, variety
 from svmbench.isolation.host import Ending, Outcome, Step, Work
 from svmbench.isolation.sandbox import INTERRUPTED, PREPARATION_MB, PREPARATION_SECONDS, Allowance, Run, Sandbox
@@ -19,6 +19,7 @@ from svmbench.solvers.discovery import BrokenSolver, find_solver, load_plugins, 
 WARM_UP_TOL, WARM_UP_SECONDS = 1e-2, 0.05
 REHEARSAL_TOL, REHEARSAL_SECONDS = 0.1, 0.02
 TRACE_TEST_TOL = 1e-4  # tight enough for a few iterations on a sample
+TRACE_TRIES = 2  # the second is in place of a disturbed one
 # Compiling may use up the time of one round before the solver has reached all of its code.
 WARM_UP_ROUNDS = 3
 # Beside a solver that needs this long for a few rows, the page faults of a new fork are nothing.
@@ -81,16 +82,10 @@ class Worker:
         """One timed fit. A solver that returns at its limit gets `timeout`, and keeps its solutions."""
         if reason := self._solver.unsupported(task.whole):
             return Fit("unsupported", reason, None, 0.0, 0.0, 0.0)
-        order = new_order(task.whole.n) if shuffled else None
-        given = task if order is None else task.subset(order)
+        given, restore = arranged(task, shuffled)
         outcome = self._time_on(given, partial(self._setup.fitting, tol=tol, seed=seed), time_limit)
-        solutions = outcome.value
-        if solutions and order is not None:
-            solutions = in_first_order(solutions, given, order)
-        # A solver whose own threads crowd each other out waits too, but keeps its cores busy.
-        lost = min(outcome.waited_seconds, outcome.seconds - outcome.cpu_seconds / self._setup.threads)
-        costs = outcome.seconds, outcome.cpu_seconds, outcome.peak_mb
-        return Fit(outcome.status, outcome.message, solutions, *costs, lost > DISTURBED_SHARE * outcome.seconds)
+        costs = outcome.seconds, outcome.cpu_seconds, outcome.peak_mb, self._was_disturbed(outcome)
+        return Fit(outcome.status, outcome.message, outcome.value and restore(outcome.value), *costs)
 
     def trace(self, task: Task, tol: float, time_limit: float, seed: int = 0) -> list[Point]:
         """The points of one traced fit. A solver that traces nothing on a few rows is spared that fit."""
@@ -99,12 +94,12 @@ class Worker:
             self._traces[variety(task)] = bool(self._time(test, time_limit, task).value)
         if not self._traces[variety(task)]:
             return []
-        tracing = partial(self._setup.tracing, tol=tol, seed=seed)
-        if not self.may_cache:
-            return self._time_on(task, tracing, time_limit).value or []
-        shuffled = task.subset(order := new_order(task.whole.n))
-        points = self._time_on(shuffled, tracing, time_limit).value or []
-        return [Point(point.seconds, in_first_order(point.solutions, shuffled, order)) for point in points]
+        for _ in range(TRACE_TRIES):
+            given, restore = arranged(task, self.may_cache)
+            outcome = self._time_on(given, partial(self._setup.tracing, tol=tol, seed=seed), time_limit)
+            if not self._was_disturbed(outcome):
+                break
+        return [Point(point.seconds, restore(point.solutions)) for point in outcome.value or []]
 
     def call(
         self, function: Callable[..., Any], args: Sequence[Any], time_limit: float, like: Task | None = None
@@ -116,13 +111,18 @@ class Worker:
         with open(self._log_path, "a", encoding="utf-8") as log:
             print(text, file=log)
 
+    def _was_disturbed(self, outcome: Outcome) -> bool:
+        # A solver whose own threads crowd each other out waits too, but keeps its cores busy.
+        lost = min(outcome.waited_seconds, outcome.seconds - outcome.cpu_seconds / self._setup.threads)
+        return lost > DISTURBED_SHARE * outcome.seconds
+
     def _time_on(self, task: Task, step_for: Callable[..., Step], seconds: float) -> Outcome:
         step = step_for(task, time_limit=seconds)
         outcome = self._time(step, seconds, task, interruptible=not self._always_compiles)
         if outcome is not INTERRUPTED:
             return outcome
         self.log("The solver compiles or imports more for this problem, so it is warmed up at full size.")
-        stand_in = step_for(task.subset(new_order(task.whole.n)), time_limit=seconds)
+        stand_in = step_for(arranged(task, shuffled=True)[0], time_limit=seconds)
         return self._time(step, seconds, task, extra_warm_up=stand_in)
 
     def _time(

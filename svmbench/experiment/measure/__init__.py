@@ -1,6 +1,7 @@
 """The `measure` job: one solver on every problem of one dataset."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -154,7 +155,7 @@ class _Measurer:
     def _keep_trace(self, problem: ProblemRecord, certified: CertifiedFits, verdicts: list[Verdict[Repeated]]) -> None:
         """One more fit, after all that are timed, towards the tightest target."""
         tightest, limit = verdicts[-1], certified.time_limit
-        if Goal(tightest.target).error(tightest.model) >= 1:
+        if math.isinf(Goal(tightest.target).error(tightest.model)):
             return
         tol = tightest.model.tol
         if tightest.status != "solved":
@@ -193,7 +194,7 @@ class _Measurer:
         return None if self.worker.may_cache else outcome.seconds
 
 
-def _counters_or_none(solutions: list[Solution]) -> Mapping[str, float | None]:
+def _counters_or_none(solutions: Sequence[Solution]) -> Mapping[str, float | None]:
     return total_counters(solutions) or {"": None}
 
 

@@ -25,8 +25,9 @@ def _slips(problem: Problem, solution: Solution, target: float) -> list[str]:
         "It returned y·α. Return α itself: multiply by problem.y.": alpha * problem.y,
         "It returned −α.": -alpha,
         "It returned −y·α. Return α itself.": -alpha * problem.y,
-        "It returned α/C. Multiply by problem.upper.": alpha * problem.upper,
     }
+    if not problem.is_hard_margin:
+        corrections["It returned α/C. Multiply by problem.upper."] = alpha * problem.upper
     if problem.is_regression:  # where α is signed, and y has no part in it
         corrections = {slip: corrected for slip, corrected in corrections.items() if "y·α" not in slip}
     gaps = {
