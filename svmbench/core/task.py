@@ -141,6 +141,18 @@ class StackedSolutions(Sequence[Solution]):
         apart = {place: checked(solution, task.pair(place).problem) for place, solution in self.apart.items()}
         return StackedSolutions(task.codes, np.reshape(np.asarray(alpha), shape), counters, str(self.cap), apart)
 
+    def updated(self, solutions: Mapping[int, Solution]) -> "StackedSolutions":
+        """With other solutions at some places. Their counters are added."""
+        alpha, apart = self.alpha.copy(), {place: old for place, old in self.apart.items() if place not in solutions}
+        counters = {name: np.array(values, float) for name, values in self.counters.items()}
+        for place, solution in solutions.items():
+            alpha.ravel()[self._pairing.cells(place)] = 0.0 if solution.alpha is None else solution.alpha
+            for name, count in solution.counters.items():
+                counters.setdefault(name, np.zeros(len(self)))[place] += count
+            if not _is_dual(solution):
+                apart[place] = solution
+        return replace(self, alpha=alpha, counters=counters, apart=apart)
+
     def __len__(self) -> int:
         return len(self._pairing)
 
@@ -200,8 +212,7 @@ class TaskCertificate:
     complementarity: float | None
     feasibility: float | None
     infeasible: bool
-    intercepts: Array  # for each pair, as are the next three
-    primals: Array
+    intercepts: Array  # for each pair, as are the next two
     margins: Array
     duals: Array  # NaN without α
     expansion: Expansion | None  # from α where the model is a solver's w; None if there is no α either
@@ -226,6 +237,10 @@ class TaskCertificate:
 
 
 def certify_task(task: Task, solutions: Sequence[Solution], target: float | None = None) -> TaskCertificate:
+    return bound_pairs(task, solutions, target).certificate(solutions, target)
+
+
+def bound_pairs(task: Task, solutions: Sequence[Solution], target: float | None) -> "JoinedBounds":
     """Every pair gets the bounds of `certify`; where it pays, many of them at a time."""
     if isinstance(solutions, StackedSolutions):
         solutions = solutions.checked(task)
@@ -236,7 +251,7 @@ def certify_task(task: Task, solutions: Sequence[Solution], target: float | None
     alone = joined.add_stacked(StackedSolutions.of(task, solutions), target) if is_stacked else range(task.n_pairs)
     for place in alone:
         joined.add(place, pairs[place])
-    return joined.certificate(solutions, target)
+    return joined
 
 
 def _is_dual(solution: Any) -> bool:
@@ -269,19 +284,25 @@ class JoinedBounds:
         size = math.prod(task.pairing.shape) + 1  # the last cell takes a stack's padding
         self._numbers = {name: np.full(task.n_pairs, np.nan) for name in self._NUMBERS}
         self._marks = {name: np.zeros(size, bool) for name in self._MARKS}
-        self._coef, self._has_coef, self._infeasible = np.zeros(size), True, False
+        self._coef, self._has_coef, self.infeasible = np.zeros(size), True, False
         self._keeps_w = bool(task.whole.monomial_degree) or X.shape[1] * task.n_pairs <= max(_LARGEST_W, X.size)
         self._ws: dict[int, Array] = {}
         self._only: Certificate | None = None
 
+    @property
+    def gaps(self) -> Array:
+        """NaN for a pair that has no α, or no bounds yet."""
+        return self._numbers["gap"]
+
     def add(self, place: int, certificate: Certificate) -> None:
         task, coef = self._task, certificate.coef
+        self._ws.pop(place, None)
         if certificate.w is not None and (self._keeps_w or coef is None):
             self._ws[place] = certificate.w
         if coef is None and certificate.alpha is not None:
             coef = certificate.alpha * (1.0 if task.is_regression else task.pairing.rows(place)[1])
         self._record(place, task.pairing.cells(place), certificate, coef)
-        self._infeasible |= certificate.infeasible
+        self.infeasible |= certificate.infeasible
         self._only = certificate if task.n_pairs == 1 else None
 
     def add_stacked(self, solutions: StackedSolutions, target: float | None) -> Iterator[int]:
@@ -319,9 +340,8 @@ class JoinedBounds:
             n_margin=len(rows["reaches_margin"]),
             complementarity=known(numbers["complementarity"].max()),
             feasibility=known(numbers["feasibility"].max()),
-            infeasible=self._infeasible,
+            infeasible=self.infeasible,
             intercepts=numbers["intercept"],
-            primals=numbers["primal"],
             margins=numbers["margin"],
             duals=numbers["dual"],
             expansion=expansion if self._has_coef else None,

@@ -14,7 +14,7 @@ from svmbench.core.arrays import Array
 from svmbench.core.certificate import Certificate, certify, relative_gap
 from svmbench.core.compiled import clock
 from svmbench.core.problem import Problem, Solution
-from svmbench.core.task import JoinedBounds, StackedSolutions, Task, TaskCertificate, certify_task, total_counters
+from svmbench.core.task import JoinedBounds, StackedSolutions, Task, TaskCertificate, bound_pairs, total_counters
 from svmbench.core.threads import own_threads
 from svmbench.errors import InputError
 from svmbench.solvers.calling import Call, propose
@@ -22,6 +22,8 @@ from svmbench.solvers.discovery import find_solver
 from svmbench.solvers.registry import Options, Solver
 
 _TIGHTEST_TOL = 1e-15
+_LEAST_TIGHTENING = 0.3  # a tolerance that has barely changed would give the same solution again
+_TIGHTENED_ALONE = 0.2  # the share of the pairs up to which that is quicker than another call for all of them
 _PATIENCE = 4  # attempts in a row that bring no progress, each with a tolerance far below the last
 _COSTLY_SECONDS = 1.0  # where no time limit would end them, one such attempt without progress is enough
 _NEARLY_ALL = 0.8  # of the time limit; a solver that stops short after this much has left itself time to return
@@ -122,7 +124,16 @@ def solve_task(
         return TaskResult(refusal.status, refusal.message, 0.0, None, None)
     with own_threads(threads):
         options = replace(options, starts=start)
-        return _solve_whole(task, entry, options, progress) or _solve_pairs(task, entry, options, progress)
+        if entry.whole_task and task.n_pairs > 1:
+            end = _solve_whole(task, entry, options, progress)
+        else:
+            end = _Attempts(solutions=[Solution()] * task.n_pairs, certificate=JoinedBounds(task))
+        if end.status == "solved":
+            end = _solve_remaining(task, entry, options, end, progress)
+        if end.solutions is None:
+            return TaskResult(end.status, end.message, end.seconds, None, None)
+        certificate = end.certificate.certificate(end.solutions, gap)
+    return TaskResult(end.status, end.message, end.seconds, end.solutions, certificate, dict(end.counters))
 
 
 def worst(outcomes: Sequence[Outcome]) -> Outcome:
@@ -154,52 +165,54 @@ def _refusal(problem: Problem, solver: Solver) -> Result | None:
     return None
 
 
-def _solve_whole(task: Task, solver: Solver, options: Options, progress: Progress | None) -> TaskResult | None:
-    """None unless the solver takes all pairs in one call."""
-    if solver.whole_task is None or task.n_pairs == 1:
-        return None
+def _solve_whole(task: Task, solver: Solver, options: Options, progress: Progress | None) -> "_Attempts":
+    """All pairs in one call, again and again until few enough fall short."""
     whole_call = Call(solver, task)
-    reference = cache(lambda: solve_task(task, "auto", options.tol / 20, options.time_limit).certificate)
 
     def call(options: Options, last: Sequence[Solution] | None) -> Sequence[Solution]:
         return whole_call.solutions(whole_call(replace(options, starts=last or options.starts)))
 
-    def judge(solutions: Sequence[Solution]) -> tuple[TaskCertificate, float]:
-        found = certify_task(task, solutions, options.tol)
-        if found.gap is not None:
-            return found, found.gap
-        duals = tight.duals if (tight := reference()) else np.zeros(task.n_pairs)
-        return found, max(map(relative_gap, found.primals, duals))
+    def judge(solutions: Sequence[Solution]) -> tuple[JoinedBounds, float]:
+        joined = bound_pairs(task, solutions, options.tol)
+        largest = float(np.nan_to_num(joined.gaps).max())
+        are_few = np.count_nonzero(joined.gaps > options.tol) <= max(_TIGHTENED_ALONE * task.n_pairs, 1)
+        return joined, min(largest, options.tol) if are_few else largest
 
-    end = _tighten(task.whole, solver, options, call, judge, progress)
-    return TaskResult(end.status, end.message, end.seconds, end.solutions, end.certificate, dict(end.counters))
+    return _tighten(task.whole, solver, options, call, judge, progress)
 
 
-def _solve_pairs(task: Task, solver: Solver, options: Options, progress: Progress | None) -> TaskResult:
-    """Each pair is tightened on its own."""
-    joined, outcome, solutions, counted = JoinedBounds(task), Result("solved"), [], []
-    seconds, reported = 0.0, -math.inf
-    for place in range(task.n_pairs):
-        left = max(options.time_limit - seconds, 1e-9)
-        own_options = replace(
-            options, time_limit=left, start=options.starts[place] if options.starts else None, starts=None
-        )
-        result = _solve(task.pair(place).problem, solver, own_options, progress if task.n_pairs == 1 else None)
-        seconds += result.seconds
+def _solve_remaining(
+    task: Task, solver: Solver, options: Options, so_far: "_Attempts", progress: Progress | None
+) -> "_Attempts":
+    """Each pair that is not yet within the gap, on its own. `so_far.certificate` collects their bounds."""
+    joined, solutions, outcome = so_far.certificate, so_far.solutions or [], Result("solved")
+    found, reported = {}, -math.inf
+    for place in np.flatnonzero(~(joined.gaps <= options.tol)).tolist():
+        is_begun = joined.gaps[place] > options.tol
+        start = solutions[place] if is_begun else options.starts[place] if options.starts else None
+        left = max(options.time_limit - so_far.seconds, 1e-9)
+        own = replace(options, time_limit=left, start=start, starts=None)
+        result = _solve(task.pair(place).problem, solver, own, progress if task.n_pairs == 1 else None, is_begun)
+        so_far.seconds += result.seconds
         if result.certificate is None or result.solution is None:
-            return TaskResult(result.status, result.message, seconds, None, None)
+            return _Attempts(result.status, result.message, so_far.seconds)
         joined.add(place, result.certificate)
-        solutions.append(result.solution)
-        counted.append(Solution(counters=result.counters))
-        outcome = worst([outcome, result])
+        so_far.counters.update(result.counters)  # type: ignore[arg-type]  # a Counter adds floats too
+        found[place], outcome = result.solution, worst([outcome, result])
         if progress and task.n_pairs > 1 and (clock() - reported > _PROGRESS_SECONDS or place + 1 == task.n_pairs):
-            progress(f"{solver.name}: {place + 1:,} of {task.n_pairs:,} pairs of classes after {seconds:.3g} s")
+            progress(f"{solver.name}: pair {place + 1:,} of {task.n_pairs:,} after {so_far.seconds:.3g} s")
             reported = clock()
-    certificate = joined.certificate(solutions, options.tol)
-    return TaskResult(outcome.status, outcome.message, seconds, tuple(solutions), certificate, total_counters(counted))
+    if not isinstance(solutions, StackedSolutions):
+        solutions = tuple(found.get(place, solution) for place, solution in enumerate(solutions))
+    elif found:
+        solutions = solutions.updated(found)
+    return replace(so_far, status=outcome.status, message=outcome.message, solutions=solutions)
 
 
-def _solve(problem: Problem, solver: Solver, options: Options, progress: Progress | None = None) -> Result:
+def _solve(
+    problem: Problem, solver: Solver, options: Options, progress: Progress | None = None, is_begun: bool = False
+) -> Result:
+    """`is_begun` if the solver has already fallen short at a `tol` of the target itself."""
     if problem.is_flat:
         solution = Solution(np.zeros(problem.n))
         return Result("solved", "", 0.0, solution, certify(problem, solution))
@@ -212,7 +225,7 @@ def _solve(problem: Problem, solver: Solver, options: Options, progress: Progres
         found = certify(problem, solutions[0], options.tol)
         return found, relative_gap(found.primal, lower_bound()) if found.gap is None else found.gap
 
-    end = _tighten(problem, solver, options, call, judge, progress)
+    end = _tighten(problem, solver, options, call, judge, progress, _LEAST_TIGHTENING if is_begun else 1.0)
     if end.solutions is None:
         return Result(end.status, end.message, end.seconds)
     suboptimality = end.reached if end.certificate.gap is None else None
@@ -241,9 +254,11 @@ def _tighten(
     call: Callable[[Options, Sequence[Solution] | None], Sequence[Solution]],
     judge: Callable[[Sequence[Solution]], tuple[Any, float]],
     progress: Progress | None,
+    first_step: float = 1.0,
 ) -> _Attempts:
     """`call` goes on from the last solutions; `judge` gives their certificate and the gap that they reach."""
     target, limit = options.tol, options.time_limit
+    options = replace(options, tol=target * first_step) if first_step < 1 else options
     best, last, idle = _Attempts(), None, 0
     while True:
         began = clock()
@@ -269,7 +284,7 @@ def _tighten(
         cap = last.cap if isinstance(last, StackedSolutions) else next((each.cap for each in last if each.cap), "")
         if cap or best.seconds >= limit or idle >= (1 if is_costly else _PATIENCE) or options.tol <= _TIGHTEST_TOL:
             break
-        step = 0.01 if idle else min(max(0.5 * target / reached, 0.01), 0.3)
+        step = 0.01 if idle else min(max(0.5 * target / reached, 0.01), _LEAST_TIGHTENING)
         options = replace(options, tol=options.tol * step, time_limit=limit - best.seconds)
     status = "inaccurate"
     if best.seconds >= (limit if cap else _NEARLY_ALL * limit):

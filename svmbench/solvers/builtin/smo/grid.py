@@ -16,7 +16,7 @@ from svmbench.core.arrays import Array, Matrix
 from svmbench.core.kernels import Kernel
 from svmbench.core.losses import HINGE, EpsilonInsensitive
 from svmbench.core.pairs import Pairing
-from svmbench.solvers.builtin.smo.pairs import SMALL_PAIR, Matrices, SmallPairs
+from svmbench.solvers.builtin.smo.pairs import SMALL_PAIR, AllPairs, Matrices
 from svmbench.solvers.builtin.smo.rounds import OVERSHOOT, Rounds
 from svmbench.solvers.builtin.smo.state import ANCHOR, BETA, GRADIENT, SIGN, TARGET, Level
 from svmbench.solvers.shared.columns import STORED_UP_TO, Columns, Recomputed, Stored, View, cache_bytes, columns_for
@@ -116,12 +116,12 @@ class _Grid:
 
     def of_small_pairs(self, path: _Path, pairing: Pairing, weights: Array, held_out: Array) -> Iterator[Prediction]:
         """All pairs together, one value of C after another."""
-        view, pairs, places = self._view, SmallPairs(pairing), np.arange(len(pairing))
+        view, pairs, places = self._view, AllPairs(pairing), np.arange(len(pairing))
         matrices = Matrices(view, self._columns if isinstance(self._columns, Stored) else None)
         to_held_out = view.space.block(view.rows[pairing.order], view.rows[held_out])
         for C, ratio in path.steps:
             pairs.alpha *= pairing.spread(rescaling(ratio, pairs.gains, 2 * (pairs.gains - pairs.duals)))
-            if len(pairs.solve(places, matrices, C * weights, path.gap, Deadline(path.time_limit))):
+            if len(pairs.solve_small(places, matrices, C * weights, path.gap, Deadline(path.time_limit))):
                 return
             yield Prediction(pairs.decisions(to_held_out).T, pairs.alpha.any(axis=0).sum() / len(pairing.order))
 

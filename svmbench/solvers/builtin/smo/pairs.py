@@ -17,36 +17,42 @@ from svmbench.core.pairs import Pairing
 from svmbench.core.problem import Solution
 from svmbench.core.task import StackedSolutions, Task
 from svmbench.core.threads import own_threads, share, split
-from svmbench.solvers.builtin.smo.state import BETA, GRADIENT, HIGH, LOW, PLACE, SIGN, survey
+from svmbench.solvers.builtin.smo.rounds import Rounds
+from svmbench.solvers.builtin.smo.state import BETA, GRADIENT, HIGH, LOW, PLACE, SIGN, Level, survey
 from svmbench.solvers.builtin.smo.subproblem import take_steps
 from svmbench.solvers.registry import Options, SolverFunction
-from svmbench.solvers.shared.columns import STORED_UP_TO, Columns, Recomputed, View, cache_bytes
+from svmbench.solvers.shared.columns import STORED_UP_TO, Columns, Recomputed, View, cache_bytes, columns_for
 from svmbench.solvers.shared.stopping import Deadline
 
 # Rows of a pair. Beyond this, shrinking and Newton steps pay, unless the kernel values are what costs.
 SMALL_PAIR = 600
 _CHEAP_MATRIX = 2048  # rows; values that are cheap to compute aren't worth keeping beyond the last-level cache
+_LARGE_PAIR_ROUNDS = 150  # several times what a pair needs unless C is extreme
 _LANES = 16  # a pair is padded to a multiple of this, which spares the vectorised loops their scalar ends
 _CELLS_PER_CALL = 2**22  # of pairs' matrices; the time limit and Ctrl-C are noticed between calls
 
 
 def solve_pairs(task: Task, options: Options, solve_one: SolverFunction) -> StackedSolutions | None:
-    """All pairs of a task; those that are large or ill-conditioned go to `solve_one`. None if all are large."""
+    """All pairs of a task, on one copy of its rows. Those that stay in doubt go to `solve_one`."""
     whole, pairing, deadline = task.whole, task.pairing, Deadline(options.time_limit)
-    if pairing.pair_sizes.min() > STORED_UP_TO or whole.loss != "hinge" or whole.is_hard_margin:
+    are_all_large = pairing.pair_sizes.min() > STORED_UP_TO
+    if whole.loss != "hinge" or whole.is_hard_margin or (are_all_large and whole.kernel.is_linear):
         return None
     with own_threads(options.threads) if options.threads > 1 else nullcontext():
         view = View.single(whole.X, whole.kernel) or View.of(whole.X, whole.kernel, np.float64)
         is_small = pairing.pair_sizes <= (STORED_UP_TO if view.space.has_costly_dots(view.rows) else SMALL_PAIR)
-        if not is_small.any() or not np.isfinite(view.diagonal).all():
+        if not np.isfinite(view.diagonal).all():
             return None
-        pairs = SmallPairs(pairing)
+        pairs = AllPairs(pairing)
         if options.starts is not None:
             pairs.alpha[:] = StackedSolutions.of(task, options.starts).alpha
-        left = pairs.solve(np.flatnonzero(is_small), Matrices(view), whole.upper, options.tol, deadline)
+        left = pairs.solve_small(np.flatnonzero(is_small), Matrices(view), whole.upper, options.tol, deadline)
         if len(blurred := left[pairs.is_blurred[left]]) and view.is_single:
             exact = Matrices(View.of(whole.X, whole.kernel, np.float64))
-            pairs.solve(blurred, exact, whole.upper, options.tol, deadline)
+            pairs.solve_small(blurred, exact, whole.upper, options.tol, deadline)
+        if not whole.kernel.is_linear and view.space.has_costly_dots(view.rows):
+            for place in np.flatnonzero(~is_small).tolist():
+                pairs.solve_large(place, view, whole.upper, options.tol, deadline)
         apart = {}
         for place in np.flatnonzero(~pairs.is_sure).tolist():
             if deadline.passed:
@@ -78,7 +84,7 @@ class Matrices:
         return self._matrix
 
 
-class SmallPairs:
+class AllPairs:
     """The variables of all pairs. `alpha` is a table in the layout of `Pairing`; the others have a value a pair."""
 
     def __init__(self, pairing: Pairing) -> None:
@@ -87,7 +93,7 @@ class SmallPairs:
         self.steps, self.intercepts, self.duals, self.gains, self._doubts = self._found
         self.is_sure, self.is_blurred = np.zeros((2, len(pairing)), bool)
 
-    def solve(self, places: Array, matrices: Matrices, upper: Array, tol: float, deadline: Deadline) -> Array:
+    def solve_small(self, places: Array, matrices: Matrices, upper: Array, tol: float, deadline: Deadline) -> Array:
         """Go on from `alpha` with these pairs. Returns those that are not sure to be within `tol`."""
         pairing = self._pairing
         self._doubts[places] = _TOO_SLOW
@@ -104,6 +110,17 @@ class SmallPairs:
                     share(lambda arguments: _solve(*arguments, self.alpha, self._found), calls)
         self.is_sure[places], self.is_blurred[places] = self._doubts[places] == _NONE, self._doubts[places] == _ROUNDING
         return places[~self.is_sure[places]]
+
+    def solve_large(self, place: int, view: View, upper: Array, tol: float, deadline: Deadline) -> None:
+        """By rounds on the shared view, which spares each pair a copy of its wide rows. It takes no warm start."""
+        (rows, y), cells = self._pairing.rows(place), self._pairing.cells(place)
+        if deadline.passed or self.alpha.ravel()[cells].any():
+            return
+        level = Level.at_zero(columns_for(view.space, view.rows[rows]), y, upper[rows], view.diagonal[rows])
+        rounds = Rounds(tol, deadline, view.eps, allowed=_LARGE_PAIR_ROUNDS)
+        rounds.resume(level)
+        self.is_sure[place] = rounds.is_sure(rounds.run(level))
+        self.alpha.ravel()[cells], self.steps[place] = np.abs(level.beta), rounds.steps
 
     def decisions(self, to_targets: Array) -> Array:
         """f + b, as pairs × targets, given the kernel values between the rows, by class, and the targets."""
@@ -191,7 +208,7 @@ def _solve(
     alpha: Array,
     found: Array,
 ) -> None:
-    """`matrix` has the rows of a class together, from `in_matrix` on. The rest is as in `Pairing` and `SmallPairs`."""
+    """`matrix` has the rows of a class together, from `in_matrix` on. The rest is as in `Pairing` and `AllPairs`."""
     K, table = np.empty((0, 0), matrix.dtype), np.empty((PLACE + 1, 0))
     for place in places:
         a, b = first[place], second[place]
