@@ -1,5 +1,6 @@
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
+from matplotlib.text import Text
 from PIL import Image
 
 from svmbench.config.sections import ReportSettings
@@ -30,6 +32,11 @@ def canvas_of(folder, runs, **tables):
 
 def written(panel):
     return [text.get_text() for text in panel.texts]
+
+
+def is_written(text):
+    """Matplotlib's own labels of a panel are not drawn."""
+    return text in text.figure.artists or (text.axes is not None and text in text.axes.texts)
 
 
 def names(panel):
@@ -209,10 +216,18 @@ def test_a_curve_along_C_marks_the_choice_and_explains_a_blank(tmp_path):
     assert along.axes[1].lines[0].get_xydata()[:2].tolist() == [[0, 0.5], [1, 0.2]]
 
 
+def test_a_cross_validated_error_is_shown_as_a_positive_number(tmp_path):
+    error = {"measure": "neg_root_mean_squared_error", "loss": "epsilon-insensitive", "support_fraction": 0.5}
+    cv = [candidate(C, -C * g, g, chosen=C * g == 20, **error) for C in (10, 30) for g in (2, 3)]
+    canvas = canvas_of(tmp_path, [regression_run()], cv=cv)
+    [chart], [along] = models.cross_validation(canvas, "d"), models.along_C(canvas, "d")
+    assert written(chart.axes[0])[0] == "20.0"
+    assert along.axes[0].lines[0].get_ydata().tolist() == [20, 60]
+
+
 def test_the_boundaries_of_a_format_1_folder_are_drawn():
-    study = Study.open("results/reference")
-    [chart] = models.boundaries(Canvas(study), "moons")
-    last = [boundary for boundary in study.results.boundaries if boundary.dataset == "moons"][-1]
+    study = Study.open(Path(__file__).parents[1] / "format_1/separable")
+    [chart], [last] = models.boundaries(Canvas(study), "separable"), study.results.boundaries
     assert chart.legend["support vector"].get_xydata().tolist() == last.X[last.support].tolist()
 
 
@@ -251,7 +266,7 @@ def test_many_datasets_are_spread_over_figures_that_fit_a_page(tmp_path):
 @pytest.mark.parametrize("paper", [None, {"column_width": 3.25}])
 @pytest.mark.parametrize("is_varied", [False, True])
 def test_every_label_lies_within_its_own_panel_so_that_the_page_can_crop_it(paper, is_varied, tmp_path):
-    solvers = ["augmented-lagrangian", "interior-point-primal", "smo"]
+    solvers = ["augmented-lagrangian", "apg (step=0.5, restart=true)", "smo"]
     folder = varied(tmp_path, solvers) if is_varied else experiment(tmp_path, ["breast_cancer_wisconsin"], solvers)
     study = Study.open(folder, ReportSettings(paper=paper))
     canvas = Canvas(study)
@@ -262,9 +277,8 @@ def test_every_label_lies_within_its_own_panel_so_that_the_page_can_crop_it(pape
                 [[b.left, b.top, b.left + b.width, b.top + b.height] for b in layout.panels + layout.legend]
             )
             assert paper or all(box.width <= 36 for box in layout.panels), chart.name
-            renderer, shown = FigureCanvasAgg(chart.figure).get_renderer(), []
-            renderer.draw_text = lambda *_, mtext, shown=shown, **__: shown.append(mtext.get_window_extent())
-            chart.figure.draw(renderer)
+            renderer = FigureCanvasAgg(chart.figure).get_renderer()
+            shown = [text.get_window_extent(renderer) for text in chart.figure.findobj(Text) if is_written(text)]
             assert len(shown) >= len(layout.panels + layout.legend)
             for extent in shown:
                 left, bottom, right, top = extent.extents / em

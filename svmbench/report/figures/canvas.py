@@ -5,6 +5,7 @@ Labels and grids are placed here, as Matplotlib's own layout and tick objects wo
 """
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -29,6 +30,7 @@ from svmbench.files import atomic, digest
 from svmbench.plotting import FAINT, INK, Legend
 from svmbench.report.formatting import short_names, target_name
 from svmbench.report.study import Study
+from svmbench.text import printable
 
 Style = dict[str, Any]  # keywords for `Axes.plot`
 
@@ -183,9 +185,25 @@ class Canvas:
     def column_width(self) -> float | None:
         return paper.column_width * 72 / paper.font_size if (paper := self.study.settings.paper) else None
 
+    @property
+    def _name_length(self) -> int:
+        """Names on an axis leave most of a narrow column to the plot."""
+        return int(min(24, 0.7 * (self.column_width or math.inf)))
+
     def short(self, names: Sequence[str]) -> list[str]:
-        """Names for an axis, which leave most of a narrow column to the plot."""
-        return short_names(names, int(min(27, 0.7 * (self.column_width or math.inf))))
+        return short_names(names, self._name_length)
+
+    def wrapped(self, names: Sequence[str]) -> list[str]:
+        """On two lines if that shows a name whole, since the labels of a sweep differ in their middles."""
+        broken = [textwrap.wrap(printable(name), self._name_length, break_long_words=False) for name in names]
+        return [
+            "\n".join(lines) if len(lines) == 2 and max(map(len, lines)) <= self._name_length else short
+            for lines, short in zip(broken, self.short(names), strict=True)
+        ]
+
+    def rows_height(self, names: Sequence[str]) -> float:
+        """Of a plot with a row for each name."""
+        return max(4, len(names) * (2.4 if "\n" in "".join(self.wrapped(names)) else 1.7))
 
     def tallest_plot(self, count: int) -> float:
         """If this many panels are to fit on a page, with their legend and caption."""
@@ -205,6 +223,9 @@ class Canvas:
             f"font.{kind}": FONTS[kind],
             "font.size": size,
             "text.color": INK,
+            # Every tick shows its whole value, as no offset or factor is written beside an axis.
+            "axes.formatter.useoffset": False,
+            "axes.formatter.limits": (-300, 300),
             "axes.titley": 1.0,  # or Matplotlib measures every tick to place a title
             "lines.linewidth": 0.13 * size,
             "lines.markersize": 0.5 * size,
@@ -264,7 +285,7 @@ class Canvas:
                     ha="center",
                 )
             for place, label in zip(*up, strict=True):
-                write(x - 0.4, y - place * plot_height + HALF_DIGIT, label, ha="right")
+                write(x - 0.4, y - place * plot_height + HALF_DIGIT + 0.5 * label.count("\n"), label, ha="right")
             room = plot_width + 2 * min(left, chart.right) - 0.5
             write(x + plot_width / 2, y + 2.6, panel.get_xlabel(), 1, room, ha="center")
             upright: Style = {"rotation": 90, "rotation_mode": "anchor", "ha": "center"}
@@ -293,7 +314,7 @@ class Canvas:
 
 
 def text_width(text: str, size: float = SMALL) -> float:
-    return size * _measured(text, tuple(matplotlib.rcParams["font.family"]))
+    return size * max(_measured(line, tuple(matplotlib.rcParams["font.family"])) for line in text.split("\n"))
 
 
 @cache

@@ -53,7 +53,7 @@ ERROR = Measure(
     *("errors", "relative_rmse", "Test error", "test RMSE / that of the mean"),
     scale=percent_axis,
     baseline="predicting the mean",
-    note="The root mean squared error (RMSE) is a share of the error of predicting the training rows' mean.",
+    note="The root mean squared error (RMSE) is shown as a share of the error of predicting the training rows' mean.",
 )
 SPARSITY = Measure(
     *("sparsity", "support_fraction", "Sparsity", "support vectors / training rows"),
@@ -67,7 +67,7 @@ def by_solver(canvas: Canvas, measure: Measure, target: float) -> Iterator[Chart
     study, is_cost = canvas.study, measure in (TIME, MEMORY)
     if not is_cost and study.solvers_agree(target, "sparsity" if measure is SPARSITY else "score"):
         return
-    spread = _columns_of(measure, study.spread[study.spread["target_gap"] == target])
+    spread = _columns_of(measure, study.spread[study.spread["target_gap"] == target], study.runs)
     # A solver that has no time still has its place, and the figure shows that it missed.
     spread = spread[spread["outcome"] != "infeasible"] if measure is TIME else spread.dropna(subset=_mean(measure))
     if spread[_mean(measure)].isna().all():
@@ -101,7 +101,7 @@ def by_solver(canvas: Canvas, measure: Measure, target: float) -> Iterator[Chart
 
 
 def by_kernel(canvas: Canvas, measure: Measure) -> Iterator[Chart]:
-    models = _columns_of(measure, canvas.study.models).dropna(subset=_mean(measure))
+    models = _columns_of(measure, canvas.study.models, canvas.study.best_runs).dropna(subset=_mean(measure))
     if models.empty:
         return
     styles = _kernel_styles(canvas, models)
@@ -129,11 +129,13 @@ def _mean(measure: Measure) -> str:
     return f"{measure.column}_mean"
 
 
-def _columns_of(measure: Measure, frame: pd.DataFrame) -> pd.DataFrame:
-    """Those that name a row, say how far it can be trusted, or hold the measure."""
+def _columns_of(measure: Measure, frame: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Those that name a row, say how far it can be trusted, or hold the measure. `runs` are the rows behind it."""
     if measure is ERROR:
-        baseline = frame["baseline_rmse_mean"].where(frame["baseline_rmse_mean"] > 0)
-        frame = frame.assign(**{f"relative_rmse_{how}": frame[f"rmse_{how}"] / baseline for how in STATISTICS})
+        key = [column for column in ("dataset", "setting", "solver", "target_gap") if column in frame]
+        shares = (runs["rmse"] / runs["baseline_rmse"]).where(runs["baseline_rmse"] > 0)
+        over_splits = shares.groupby([runs[column] for column in key]).agg(list(STATISTICS))
+        frame = frame.dropna(subset="rmse_mean").join(over_splits.add_prefix("relative_rmse_"), on=key)
         frame = frame.assign(baseline_relative_rmse_mean=1.0)
     names = ["dataset", "kernel", "loss", "setting", "solver", "target_gap", "splits", "solved", "outcome"]
     values = [f"{measure.column}_{how}" for how in STATISTICS] + [f"baseline_{_mean(measure)}"]
@@ -218,7 +220,7 @@ def gaps_reached(canvas: Canvas) -> Iterator[Chart]:
     axes = panels([f"asked for {scientific(target)}" for target in targets], "relative gap reached")
     for panel, target in zip(axes, targets, strict=True):
         scales.log_axis(panel, "x", [*x, *targets], scientific)
-        name_axis(panel, canvas.short(list(symbols)))
+        name_axis(panel, canvas.wrapped(list(symbols)))
         aim = panel.axvline(target, color=FAINT, linestyle="--", linewidth=0.9)
         for place, symbol in enumerate(symbols.values()):
             own = (places == place) & (runs["target_gap"] == target).to_numpy()
@@ -239,7 +241,7 @@ def gaps_reached(canvas: Canvas) -> Iterator[Chart]:
         runs[key],
         {"target": aim} | (samples(MISSED, linestyle="") if missed.any() else {}),
         width=20,
-        height=max(5, 2.2 * len(symbols)),
+        height=max(5, 2.4 * len(symbols)),
         panel_targets=targets,
         is_detail=True,
     )
@@ -250,7 +252,7 @@ def accuracy_against_sparsity(canvas: Canvas) -> Iterator[Chart]:
     models = canvas.study.models.dropna(subset=[x, y])
     if models.empty:
         return
-    models = _columns_of(ACCURACY, models).join(models.filter([x, *SPARSITY.flags]))
+    models = _columns_of(ACCURACY, models, canvas.study.best_runs).join(models.filter([x, *SPARSITY.flags]))
     markers = {name: {"marker": style["marker"]} for name, style in _kernel_styles(canvas, models).items()}
     for ending, part, rows in _in_parts(models, DATASETS_PER_SCATTER):
         colours = {name: {"color": style["color"]} for name, style in series_styles(rows["dataset"].unique()).items()}

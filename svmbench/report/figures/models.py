@@ -30,9 +30,12 @@ BOUNDARY_SIZE = 20
 
 
 def scored_candidates(study: Study, dataset: str) -> dict[str, pd.DataFrame]:
-    """The first split's cross-validation, for each setting in which the choice has a score."""
+    """The first split's cross-validation, for each setting in which the choice has a score.
+
+    A higher `score` is always better, so an error is negated there. `value` is the number to show.
+    """
     cv = study.cv[(study.cv["dataset"] == dataset) & (study.cv["split"] == 0)]
-    groups = cv.sort_values("C", kind="stable").groupby("setting")
+    groups = cv.assign(value=cv["score"] * _sign(cv)).sort_values("C", kind="stable").groupby("setting")
     scored = set(cv.loc[cv["chosen"] & cv["score"].notna(), "setting"])
     return {setting: groups.get_group(setting) for setting in study.panel_order if setting in scored}
 
@@ -65,12 +68,12 @@ def cross_validation(canvas: Canvas, dataset: str) -> Iterator[Chart]:
         f"cv-{file_name(dataset)}",
         f"Cross-validated {score} on {dataset}",
         sentences(
-            f"Scores on the training rows{' of the first split' if study.several_splits else ''}. The choice, marked "
+            f"Measured on the training rows{' of the first split' if study.several_splits else ''}. The choice, marked "
             "in red and named above each panel, is "
             + ("the simplest model within one standard error of the best." if one_se else "the best."),
             len(cut) < len(axes) and "A band is one standard deviation over the folds.",
             cut and f"A heat map's colours are {score}, in steps that narrow towards the best.",
-            any(cut) and "Its scale is cut: the darkest colour stands for every score below the last number.",
+            any(cut) and "Its scale is cut: the darkest colour stands for everything worse than the last number.",
             any((rows[BESIDE_C].nunique() > 1).sum() > 1 for rows in groups.values())
             and "Parameters that are not on an axis or in the legend are held at their chosen values.",
             unscored and f"A candidate is left blank if it has no score ({listed(unscored)}).",
@@ -88,20 +91,25 @@ def _score_name(groups: dict[str, pd.DataFrame]) -> str:
     return measure_words(next(iter(groups.values()))["measure"].iloc[0])
 
 
+def _sign(rows: pd.DataFrame) -> int:
+    return -1 if rows["measure"].str.startswith("neg_").any() else 1
+
+
 def _is_percent(rows: pd.DataFrame) -> bool:
     return rows["measure"].iloc[0] in PERCENT_SCORES
 
 
 def score_text(rows: pd.DataFrame, score: float) -> str:
-    return f"{score:.1%}" if _is_percent(rows) else significant(score) if abs(score) > 1 else f"{score:z.3f}"
+    return f"{score:.1%}" if _is_percent(rows) else significant(score * _sign(rows))
 
 
 def _draw_scores(panel: Axes, rows: pd.DataFrame, chosen: pd.Series, varied: list[str], cv: pd.DataFrame) -> Legend:
     """Curves over C. A value of the varied parameter looks the same in all the panels that `cv` fills."""
-    low, high = rows["score"] - rows["score_std"], rows["score"] + rows["score_std"]
+    low, high = rows["value"] - rows["score_std"], rows["value"] + rows["score_std"]
+    low = low.clip(lower=0) if _sign(rows) < 0 else low
     if _is_percent(rows):
         low, high = low.clip(lower=0), high.clip(upper=1)
-    linear_axis(panel, "y", [*low, *high, *rows["score"]], _is_percent(rows))
+    linear_axis(panel, "y", [*low, *high, *rows["value"]], _is_percent(rows))
     styles: dict[str, Style] = {"": {"color": INK, "marker": "."}}
     names = pd.Series("", rows.index)
     for name in varied:
@@ -110,8 +118,8 @@ def _draw_scores(panel: Axes, rows: pd.DataFrame, chosen: pd.Series, varied: lis
     curves = dict(iter(rows.groupby(names, sort=False)))
     for name, own in curves.items():
         panel.fill_between(own["place"], low[own.index], high[own.index], color=styles[name]["color"], alpha=0.1, lw=0)
-    draw_curves(panel, [(own["place"], own["score"], styles[name]) for name, own in curves.items()])
-    panel.plot(chosen["place"], chosen["score"], **CHOICE, clip_on=False)
+    draw_curves(panel, [(own["place"], own["value"], styles[name]) for name, own in curves.items()])
+    panel.plot(chosen["place"], chosen["value"], **CHOICE, clip_on=False)
     return samples({name: styles[name] for name in curves if name})
 
 
@@ -156,9 +164,9 @@ def along_C(canvas: Canvas, dataset: str, settings: Sequence[str] = ()) -> Itera
     cv, score, styles = pd.concat(curves.values()), _score_name(curves), series_styles(study.panel_order)
     Cs, chosen = sorted(cv["C"].unique()), cv[cv["chosen"]]
     axes = panels([f"cross-validated {score}", "support vectors / training rows"], "C")
-    linear_axis(axes[0], "y", cv["score"], _is_percent(cv))
+    linear_axis(axes[0], "y", cv["value"], _is_percent(cv))
     percent_axis(axes[1], "y", [0, 1])
-    for panel, column in zip(axes, ["score", "support_fraction"], strict=True):
+    for panel, column in zip(axes, ["value", "support_fraction"], strict=True):
         grid_axis(panel, "x", Cs, most=7)
         draw_curves(panel, [(own["C"].map(Cs.index), own[column], styles[key]) for key, own in curves.items()])
         panel.plot(chosen["C"].map(Cs.index), chosen[column], **CHOICE, clip_on=False)

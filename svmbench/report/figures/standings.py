@@ -8,13 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from svmbench.plotting import FAINT, INK
-from svmbench.report.figures.axes import draw_curves, log_axis, name_axis, percent_axis, ratio_tick, set_ticks
+from svmbench.report.figures.axes import draw_curves, log_axis, name_axis, percent_axis, ratio_tick, segments, set_ticks
 from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, text_width
-from svmbench.report.formatting import MARKS, file_name, listed, number, scientific
+from svmbench.report.formatting import MARKS, file_name, listed, number, scientific, shortened
 from svmbench.report.ranking import Ranking, Standing, ranking_numbers
 from svmbench.report.statistics import LEVEL, RankTest, performance_ratios
+from svmbench.text import printable
 
-ROW_HEIGHT = 1.7
 PROFILE_MARKERS = 4
 
 
@@ -37,7 +37,7 @@ def relative_times(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Chart]:
         axes,
         ranking_numbers(rankings),
         width=13,
-        height=max(4, ROW_HEIGHT * max(map(len, rows))),
+        height=_height(canvas, rows),
         right=right,
         panel_targets=[ranking.target for ranking in rankings],
     )
@@ -73,7 +73,7 @@ def ablations(canvas: Canvas, entry: str, rankings: list[Ranking]) -> Iterator[C
             axes,
             numbers.assign(**values),
             width=13,
-            height=max(4, ROW_HEIGHT * max(map(len, rows))),
+            height=_height(canvas, rows),
             right=right,
             target=target,
         )
@@ -109,19 +109,24 @@ def _how_compared(standings: list[Standing], leader: str) -> str:
     )
 
 
+def _height(canvas: Canvas, rows: Sequence[Sequence[Row]]) -> float:
+    return max(canvas.rows_height([label if standing else "" for label, standing in own]) for own in rows)
+
+
 def _draw_standings(canvas: Canvas, axes: list[Axes], rows: Sequence[Sequence[Row]]) -> float:
     """Returns the width of the numbers that stand to the right of each panel."""
     extent = [[s.relative, s.low, s.high] for own in rows for _, s in own if s]
     notes = ["time, solved"]
     for panel, own in zip(axes, rows, strict=True):
         log_axis(panel, "x", extent, ratio_tick)
-        name_axis(panel, canvas.short([label if standing else "" for label, standing in own]))
-        panel.axvline(1, color=FAINT, linewidth=0.8, zorder=1)
+        name_axis(panel, canvas.wrapped([label if standing else "" for label, standing in own]))
+        places = np.flatnonzero([standing is not None for _, standing in own])
+        panel.plot(np.ones(3 * len(places)), segments(places - 0.5, places + 0.5), color=FAINT, linewidth=0.8)
         beside: Style = {"transform": panel.get_yaxis_transform(), "va": "center", "size": SMALL * canvas.font_size}
         panel.text(1.03, len(own) - 0.05, notes[0], color=FAINT, **beside)
         for row, (label, standing) in enumerate(own):
             if standing is None:
-                panel.text(0.02, row, canvas.short([label])[0], backgroundcolor="white", **beside)
+                panel.text(0.02, row, shortened(printable(label), 40), **beside)
                 continue
             symbol = canvas.symbols[standing.solver]
             face = None if standing.eligible else "white"
@@ -154,18 +159,14 @@ def profiles(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Chart]:
                 places = (2 * np.searchsorted(x, marked)).tolist()
                 curves.append((x.repeat(2)[1:], y.repeat(2)[:-1], symbol | {"markevery": places}))
         draw_curves(panel, curves)
-    criterion, doubts = rankings[0].criterion, numbers[["bound", "disturbed"]].any()
+    criterion = rankings[0].criterion
     yield Chart(
         f"profiles-{criterion}",
         f"Performance profiles, by time to a target {criterion}",
         sentences(
             "The share of problems that each solver solved within a factor of the fastest solver's time (Dolan and "
             "Moré). The left end shows how often it was the fastest, and the right end how often it succeeded at all.",
-            *(
-                f"For {listed(numbers.loc[numbers[column], 'solver'].unique())}, {words}."
-                for column, words in _DOUBTS.items()
-                if doubts[column]
-            ),
+            *(_doubt(numbers, column) for column in _DOUBTS),
         ),
         axes,
         numbers,
@@ -177,6 +178,12 @@ def profiles(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Chart]:
 
 
 _DOUBTS = {"bound": "some times are only upper bounds", "disturbed": "other load lengthened some times"}
+
+
+def _doubt(numbers: pd.DataFrame, column: str) -> str:
+    solvers = numbers.loc[numbers[column], "solver"].unique().tolist()
+    whom = listed(solvers) if len(solvers) <= 3 else f"{len(solvers)} of the solvers"
+    return f"For {whom}, {_DOUBTS[column]}." if solvers else ""
 
 
 def _key(ranking: Ranking) -> dict[str, object]:
@@ -208,6 +215,7 @@ def critical_differences(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Ch
         for ranking, test in tested
         for column, standing in enumerate(ranking.contenders)
     )
+    solvers = numbers["solver"].unique().tolist()
     failed = any(standing.solved < standing.taken for ranking, _ in tested for standing in ranking.contenders)
     yield Chart(
         "critical-difference",
@@ -219,10 +227,11 @@ def critical_differences(canvas: Canvas, rankings: list[Ranking]) -> Iterator[Ch
             if numbers["groups"].any()
             else "The tests tell every two solvers apart",
         )
-        + f" at the {LEVEL:.0%} level (Friedman, then Wilcoxon with Holm's correction).",
+        + f" at the {LEVEL:.0%} level (Friedman, then Wilcoxon with Holm's correction)."
+        + "".join(f" {doubt}" for column in _DOUBTS if (doubt := _doubt(numbers, column))),
         axes,
         numbers,
-        height=1.4 * max(rows),
+        height=max(rows) * canvas.rows_height(solvers) / len(solvers),
         panel_targets=[ranking.target for ranking, _ in tested],
     )
 
@@ -239,7 +248,7 @@ def _draw_differences(canvas: Canvas, panel: Axes, ranking: Ranking, test: RankT
     for level, clique in enumerate(cliques):
         ends = ranks[[clique[0], clique[-1]]] + np.array([-0.012, 0.012]) * count
         panel.plot(ends, [count - 0.2 + 0.5 * level] * 2, color=INK, linewidth=2.6)
-    labels = [f"{name} ({rank:.1f})" for name, rank in zip(canvas.short(solvers), ranks[order], strict=True)]
+    labels = [f"{name} ({rank:.1f})" for name, rank in zip(canvas.wrapped(solvers), ranks[order], strict=True)]
     friedman = "" if np.isnan(test.friedman_p) else f", Friedman p = {number(test.friedman_p)}"
     panel.set(xlim=(left, 1.03 * count), ylim=(foot, -0.5), xlabel=f"mean rank{friedman}")
     set_ticks(panel, "x", range(1, count + 1), map(str, range(1, count + 1)))
