@@ -15,7 +15,6 @@ from svmbench.core.arrays import Array
 from svmbench.core.evaluation import Evaluation, Evaluator
 from svmbench.core.losses import EPS, Loss, PerProblem, imbalance, largest, on_rows
 from svmbench.core.model import KernelModel, LinearModel
-from svmbench.core.problem import InvalidSolution as InvalidSolution
 from svmbench.core.problem import Problem, Solution, checked
 from svmbench.core.witness import witness_in
 

@@ -220,10 +220,6 @@ class TaskCertificate:
     pairs: Sequence[Certificate]
 
     @property
-    def classifier(self) -> Predictor:
-        return self.predictor
-
-    @property
     def n_support(self) -> int:
         return len(self.support)
 

@@ -61,7 +61,7 @@ def test_the_pairs_decide_as_those_of_libsvm(kernel, sizes, features):
     X, labels = clouds(sizes, features)
     X /= np.sqrt(features)
     result = solve_task(Task(X, labels, 1, KERNELS[kernel]), "auto", 1e-9)
-    peer = SVC(kernel=kernel, gamma=0.3, degree=2, coef0=1, tol=1e-8, decision_function_shape="ovo").fit(X, labels)
+    peer = SVC(kernel=kernel, gamma=0.3, degree=2, coef0=1, tol=1e-5, decision_function_shape="ovo").fit(X, labels)
     assert result.status == "solved"
     assert result.certificate.predictor.pair_decisions(X[:99]) == pytest.approx(
         -peer.decision_function(X[:99]), abs=3e-3
