@@ -33,15 +33,15 @@ _loops: list["_Loop"] = []
 _seconds_compiling = 0.0
 
 
-def compiled(*signatures: str, reorder: bool = False) -> Callable[[Callable[..., Any]], Any]:
+def compiled(*signatures: str, reorder: bool = False, exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Compile a loop when it is first called, release the GIL in it, and keep it on disk.
 
     In `signatures`, `real` stands for float32 and float64, `csr` for the three arrays of a CSR matrix, and `rows`
     for those and a dense matrix. Without any it is a helper, inlined in other compiled loops. `reorder` lets sums be
-    reordered, which the vectoriser needs.
+    reordered, which the vectoriser needs, and `exact` rounds every operation as it is written.
     """
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    options |= {"fastmath": _REORDERED if reorder else _FUSED}  # type: ignore[dict-item]
+    liberties = False if exact else _REORDERED if reorder else _FUSED
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": liberties}
     expanded = set(signatures)
     for word, meanings in _WORDS.items():
         expanded = {signature.replace(word, meaning) for signature in expanded for meaning in meanings}

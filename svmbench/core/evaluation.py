@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from svmbench.core import extended
 from svmbench.core.arrays import Array, longest_row
 from svmbench.core.losses import EPS, HINGE
 from svmbench.core.neighbourhoods import near_product
@@ -13,7 +14,7 @@ from svmbench.core.problem import Problem
 from svmbench.core.rows import Rows
 from svmbench.core.space import TILE_WIDTH, Space
 
-# Extended precision has no BLAS; this many operations take about a second.
+# In extended precision, this many operations take about a second.
 _EXTENDED_WORK = 3e8
 _OPERATIONS_PER_EXP = 30
 # Screening in float32 pays from this many kernel values on, and while its errors are a modest part of the margin.
@@ -41,30 +42,38 @@ class Evaluator:
         self._problem, self.is_linear = problem, problem.kernel.is_linear
         self._row_length = longest_row(problem.X)
         work = problem.n * (1 if self.is_linear else terms) * (self._row_length + _OPERATIONS_PER_EXP)
-        dtype = np.longdouble if careful and work <= _EXTENDED_WORK else np.float64
-        self._careful, self._eps = careful, float(np.finfo(dtype).eps)
-        self.space, self.rows = Space.of(problem.X, problem.kernel, dtype)
+        self._careful, self._is_extended = careful, careful and work <= _EXTENDED_WORK
+        self.space, self.rows = Space.of(problem.X, problem.kernel)
 
     def of_weights(self, w: Array, coef: Array | None = None) -> Evaluation:
-        magnitudes = (self._absolute_rows @ np.abs(w)).astype(float)
-        errors = (self._row_length + 2) * self._eps * magnitudes
+        magnitudes, centre = self._absolute_rows @ np.abs(w), self.space.centre
+        if self._is_extended:
+            values, offset = extended.product(self._problem.X, w, centre), 0 if centre is None else abs(centre) @ abs(w)
+            errors = (len(w) + 2) * extended.SUM_EPS * (magnitudes + 2 * offset) + _carried(values)
+        else:
+            values, errors = self.rows.values @ w, (self._row_length + 2) * EPS * magnitudes
         squared_norm = float(np.sum(w * w))
         bound = squared_norm * (1 + 32 * EPS)
-        return Evaluation(w, coef, self.rows.values @ w, errors, magnitudes, squared_norm, bound)
+        return Evaluation(w, coef, values, errors, magnitudes, squared_norm, bound)
 
     def of_coef(self, coef: Array) -> Evaluation:
         """`coef` as a primal point. Its sum need not be 0, so for the linear kernel the centre counts."""
         if not self.is_linear:
             return self.of_dual(coef)
+        if self._is_extended:
+            return self.of_weights(extended.product(self._problem.X.T, coef).astype(float), coef)
         shift = 0.0 if self.space.centre is None else self.space.centre * coef.sum()
-        return self.of_weights((self.rows.values.T @ coef + shift).astype(float), coef)
+        return self.of_weights(self.rows.values.T @ coef + shift, coef)
 
     def of_dual(self, coef: Array, near: Evaluation | None = None) -> Evaluation:
         """The function of coef = αy. One that differs from `near` in few places is evaluated as a change."""
         if self.is_linear:
             return self._of_linear_dual(coef)
-        if near is not None and np.count_nonzero(coef - near.coef) < np.count_nonzero(coef) / 2:
-            values, errors, magnitudes = self._expand(coef.astype(self.space.dtype) - near.coef)
+        if self._is_extended:
+            values, magnitudes = extended.expansion(self._problem.X, self.space.kernel, coef), self.rounding(coef)[1]
+            errors = extended.VALUE_EPS * magnitudes + _carried(values)
+        elif near is not None and np.count_nonzero(coef - near.coef) < np.count_nonzero(coef) / 2:
+            values, errors, magnitudes = self._expand(coef - near.coef)
             values, errors, magnitudes = (
                 near.values + values,
                 near.errors + errors,
@@ -73,7 +82,8 @@ class Evaluator:
         else:
             values, errors, magnitudes = self._screened(coef) or self._expand(coef)
         squared_norm = float(np.sum(coef * values))
-        bound = squared_norm + float(np.abs(coef) @ (errors + 16 * self._eps * np.abs(values)))
+        eps = extended.CARRIED_EPS if self._is_extended else EPS
+        bound = squared_norm + float(np.abs(coef) @ (errors + 16 * eps * np.abs(values)))
         return Evaluation(None, coef, values, errors, magnitudes, max(squared_norm, 0.0), max(bound, 0.0))
 
     def norm_of_terms(self, coef: Array) -> float:
@@ -81,9 +91,17 @@ class Evaluator:
         return float(np.abs(coef) @ self.lengths)
 
     def _of_linear_dual(self, coef: Array) -> Evaluation:
-        exact_w = self.rows.values.T @ coef
-        f = self.of_weights(exact_w.astype(float), coef)
-        error = (np.count_nonzero(coef) + 2) * self._eps * self.norm_of_terms(coef)
+        terms, centre = np.count_nonzero(coef) + 2, self.space.centre
+        if self._is_extended:
+            total = float(extended.product(coef[None, :], np.ones(len(coef)))[0])
+            length = 0.0 if centre is None else float(np.linalg.norm(centre))
+            w = (extended.product(self._problem.X.T, coef) - (0.0 if centre is None else centre * total)).astype(float)
+            error = terms * extended.SUM_EPS * float(np.abs(coef) @ (self.lengths + length)) + 4 * EPS * length * abs(
+                total
+            )
+        else:
+            w, error = self.rows.values.T @ coef, terms * EPS * self.norm_of_terms(coef)
+        f = self.of_weights(w, coef)
         bound = (math.sqrt(f.squared_norm_bound) + error) ** 2 if error < 1e150 else math.inf
         return Evaluation(f.w, coef, f.values, f.errors, f.magnitudes, f.squared_norm, bound)
 
@@ -94,7 +112,7 @@ class Evaluator:
         """
         sizes, lengths = np.abs(coef).astype(float), self.lengths[rows]
         magnitudes = lengths * np.sum(sizes * lengths, axis=-1, keepdims=True)
-        return self._roundings(sizes, rows) * self._eps * magnitudes, magnitudes
+        return self._roundings(sizes, rows) * EPS * magnitudes, magnitudes
 
     def _roundings(self, sizes: Array, rows: Array | slice) -> Array:
         """They add up like a random walk: k of them stay within √k·eps, which is 2√k unit roundoffs."""
@@ -113,7 +131,7 @@ class Evaluator:
         used, sizes = np.flatnonzero(coef), np.abs(coef).astype(float)
         if self._careful and self.space.kernel.is_radial and not self.space.direct_distances:
             values, magnitudes = self.space.product(self.rows, self.rows[used], np.column_stack([coef, sizes])[used]).T
-            return values, self._roundings(sizes, slice(None)) * self._eps * magnitudes, magnitudes
+            return values, self._roundings(sizes, slice(None)) * EPS * magnitudes, magnitudes
         errors, magnitudes = self.rounding(coef)
         if self._careful:
             return self.space.product(self.rows, self.rows[used], coef[used]), errors, magnitudes
@@ -127,7 +145,7 @@ class Evaluator:
         if self._careful or not is_hinge or len(others) < len(used) or len(others) * len(used) < _SCREENED_FROM:
             return None
         errors, magnitudes = self.rounding(coef)
-        rough_errors = errors * (np.finfo(np.float32).eps / self._eps)
+        rough_errors = errors * (np.finfo(np.float32).eps / EPS)
         if not np.mean(rough_errors) < _SCREENED_UP_TO or not (single := Space.single(problem.X, problem.kernel)):
             return None
 
@@ -154,3 +172,8 @@ class Evaluator:
             degree, factor, offset = kernel.formula
             return np.sqrt(2 * factor * self.rows.halves.astype(float) + abs(offset)) ** degree
         return np.sqrt(np.abs(self.space.diagonal(self.rows)))
+
+
+def _carried(values: Array) -> Array:
+    """The rounding of extended values as NumPy holds them, and as it adds an intercept to them."""
+    return 2 * extended.CARRIED_EPS * np.abs(values).astype(float)

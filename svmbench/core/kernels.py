@@ -25,6 +25,7 @@ _PARAMETERS: dict[str, tuple[str, ...]] = {
 _functions: dict[str, KernelFunction] = {}
 _GAMMA_RULES = ("scale", "auto")
 _CALLABLE = "callable"  # the kind of a function that was never registered
+_CELLS_AT_ONCE = 2**16  # so that a copy of them stays in the cache
 _COPIES = 3  # of the monomials: the map, the centred copy that a solver makes, and its working space
 _HIGHEST_COUNTED_ORDER = 64  # 2⁶⁴ features are already too many, and larger counts overflow a float
 
@@ -165,7 +166,8 @@ def scale_gamma(X: Matrix, weights: Array | None = None) -> float:
         deviations = sparse.csr_array((X.data - mean, X.indices, X.indptr), shape=X.shape)
         spread = shares @ (squared_norms(deviations) + (d - np.diff(X.indptr)) * mean**2)
     else:
-        spread = shares @ squared_norms(X - mean)
+        step = _CELLS_AT_ONCE // d + 1
+        spread = shares @ np.concatenate([squared_norms(X[first : first + step] - mean) for first in range(0, n, step)])
     # Identical cells leave only the rounding of their mean.
     return 1 / float(spread) if spread > d * (1e-15 * mean) ** 2 else 1.0
 

@@ -41,9 +41,7 @@ class Space:
         centre = centre_of(X, float(kernel.gamma) if kernel.is_radial else 0.0) if kernel.allows_centring else None
         space = cls(kernel, dtype, centre, sparse.issparse(X))
         rows = space.rows(X)
-        if kernel.is_radial and (
-            dtype == np.longdouble or not 2 * float(kernel.gamma) * rows.halves.max() < _DIRECT_DISTANCES_FROM
-        ):
+        if kernel.is_radial and not 2 * float(kernel.gamma) * rows.halves.max() < _DIRECT_DISTANCES_FROM:
             space = cls(kernel, dtype, None, space.is_sparse and sparse.issparse(given), direct_distances=True)
             rows = space.rows(given)
         return space, rows
@@ -62,13 +60,12 @@ class Space:
         X = compressed(X) if self.is_sparse else dense(X)
         if not self.kernel.has_formula:
             return Rows.all_of(X)
-        wide = np.promote_types(self.dtype, np.float64)
-        dtype = wide if self.direct_distances else self.dtype
+        dtype = np.float64 if self.direct_distances else self.dtype
         with np.errstate(over="ignore"):
             if self.is_sparse:
                 return Rows.all_of(_sparse_rows(X, self.centre, dtype))
             centre = 0.0 if self.centre is None else self.centre
-            return Rows.all_of(np.subtract(X, centre, dtype=wide, out=np.empty(X.shape, dtype)))
+            return Rows.all_of(np.subtract(X, centre, dtype=np.float64, out=np.empty(X.shape, dtype)))
 
     def kept(self, rows: Rows) -> Rows:
         """Training rows that a model keeps as sources, without the others."""
@@ -105,7 +102,7 @@ class Space:
 
     def product(self, targets: Rows, sources: Rows, coef: Array) -> Array:
         """Σⱼ coefⱼ·K(target, sourceⱼ), without storing the matrix. `coef` may have several columns."""
-        total = np.zeros((len(targets), *coef.shape[1:]), np.promote_types(self.dtype, np.float64))
+        total = np.zeros((len(targets), *coef.shape[1:]))
         coef = writable(coef.astype(self.dtype, copy=False))
         if self.kernel.is_linear:
             return total + targets.values @ (sources.values.T @ coef)
@@ -142,11 +139,7 @@ class Space:
         return replace(self, kernel=Kernel("linear")).block(targets, sources)
 
     def from_dots(self, dots: Array, targets: Rows, sources: Rows, out: Array) -> None:
-        if self.dtype == np.longdouble:
-            degree, factor, offset = self.kernel.formula
-            out[:] = (dots * factor + offset) ** degree
-        else:
-            tiles.from_dots(dots, self._offsets(targets), self._offsets(sources), self.kernel.formula, out)
+        tiles.from_dots(dots, self._offsets(targets), self._offsets(sources), self.kernel.formula, out)
 
     @cached_property
     def _has_dots(self) -> bool:
@@ -156,7 +149,7 @@ class Space:
         if self.direct_distances:
             return not self.is_sparse and self.dtype == np.float64
         is_narrow = self.is_sparse or rows.table.shape[1] < _BLAS_FROM
-        return self._has_dots and is_narrow and self.dtype != np.longdouble
+        return self._has_dots and is_narrow
 
     def _offsets(self, rows: Rows) -> Array:
         return -rows.halves if self.kernel.is_radial and self._has_dots else np.zeros(len(rows), self.dtype)
@@ -205,9 +198,7 @@ class Space:
 
 def _sparse_rows(X: Matrix, centre: Array | None, dtype: Any) -> Matrix:
     if centre is not None:
-        X = X.astype(np.promote_types(dtype, np.float64)) - sparse.csr_array(
-            np.ones((X.shape[0], 1))
-        ) @ sparse.csr_array(centre[None, :])
+        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None, :])
     parts = X.data.astype(dtype), X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return sparse.csr_array(parts, shape=X.shape)
 

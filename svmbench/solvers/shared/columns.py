@@ -16,6 +16,7 @@ from svmbench.core.threads import share, split
 
 STORED_UP_TO = 1536  # variables whose whole matrix is computed at once
 _LARGEST_CACHE = 2000 * MEGABYTE
+_COSTLY_FROM = 300  # features
 _NEARBY_UP_TO = 0.6  # the share of kernel values in leaves within reach; a quarter of it, against a cache
 _ROWS_PER_SUM = 64  # rows added up in the table's precision before their sum joins the float64 total
 
@@ -50,6 +51,7 @@ class View:
 
 
 class Columns(ABC):
+    is_costly = False  # whether new kernel values are most of the work
     error_scale = 1.0  # the typical error of a kernel value, in units of eps × the diagonal
 
     @abstractmethod
@@ -178,7 +180,7 @@ class Cached(Recomputed):
         capacity = int(min(len(rows), cache_bytes / 2 / (len(rows) * np.dtype(space.dtype).itemsize)))
         self._table = np.empty((capacity, len(rows)), space.dtype)
         self._line_of = np.full(len(rows), -1)
-        self._filled = 0
+        self._filled, self.is_costly = 0, space.terms(rows) > _COSTLY_FROM
 
     def block(self, working: Array) -> Array:
         lines = self._line_of[working]

@@ -34,7 +34,7 @@ from svmbench.solvers.shared.stopping import Deadline
 OVERSHOOT = 0.2  # times the tolerance; it raises P by at most twice as much
 _SHRINK_TO, _SHRINK_FROM = 0.6, 200  # a new level needs this share of contenders, and this many variables
 _VIOLATION_LEFT = 0.05  # the share of it that one round leaves in its working set
-_LOCAL_VIOLATION_LEFT = 0.3  # more, as the neighbours will disturb it anyway
+_PARTIAL_VIOLATION_LEFT = 0.25  # in one that can't hold all the free variables, as the others will disturb it anyway
 _SWEPT_FROM = 3072  # variables
 _NEWTON_TURNS = 4  # in one round
 _PATIENCE = 4  # rounds in a row that gain nothing
@@ -89,7 +89,8 @@ class Rounds:
                 working = working_set(level, survey, working, may_spread=not idle and left == _VIOLATION_LEFT)
                 if len(working) == len(level):  # so are the next ones, which then find the matrix ready
                     level = replace(level, columns=Stored(level.columns.block(working)))
-                self._solve_subproblem(level, working, survey, left)
+                is_partial = survey.n_free > len(working)
+                self._solve_subproblem(level, working, survey, max(left, _PARTIAL_VIOLATION_LEFT * is_partial))
             if self.on_round:
                 self._all_beta[level.table[PLACE].astype(int)] = level.beta
                 self.on_round(self._all_beta)
@@ -165,7 +166,7 @@ class Rounds:
         for leaves in neighbourhoods:
             working, survey = local_working_set(level, columns.leaves.members(leaves))
             if len(working) and not self.deadline.passed:
-                self._solve_subproblem(level, working, survey, _LOCAL_VIOLATION_LEFT)
+                self._solve_subproblem(level, working, survey, _PARTIAL_VIOLATION_LEFT)
 
     def _visit_together(self, level: Level, columns: Nearby, plans: list[list[Array]]) -> None:
         """Each thread works on a copy, and sees the others' changes only at the end."""

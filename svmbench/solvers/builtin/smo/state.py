@@ -12,6 +12,7 @@ from svmbench.solvers.shared.columns import Columns
 
 BETA, GRADIENT, LOW, HIGH, SIGN, ANCHOR, DIAGONAL, TARGET, PLACE = range(9)
 _SMALLEST, _LARGEST = 1024, 2048  # between these, a working set has room for twice the free variables
+_SMALLEST_COSTLY = 256  # where kernel values cost far more than rounds, fewer are then computed in vain
 _WHOLE_UP_TO = 1.5  # times that size; taking all of such a level costs less than a new matrix every round
 _KEPT = 0.6  # the most of it that goes to the last one's free variables
 _RANKS = 1024  # violators are ranked only this finely, which takes one counting pass in place of a sort
@@ -149,7 +150,7 @@ def working_set(level: Level, survey: Survey, previous: Array, may_spread: bool,
     Where the classes overlap, most violators end at their bound. The worst of them lie together, so that a few moves
     satisfy them all, and an even spread of violators gets there in a third of the rounds.
     """
-    size = min(max(2 * survey.n_free, _SMALLEST), largest)
+    size = min(max(2 * survey.n_free, _SMALLEST_COSTLY if level.columns.is_costly else _SMALLEST), largest)
     if len(level) <= _WHOLE_UP_TO * size:
         return np.arange(len(level))
     spreads = may_spread and _has_overlap(level.table, survey.intercept, survey.n_free, size)
