@@ -154,6 +154,35 @@ def test_sparse_rows(zero_based, load, read):
     assert X.max() == 8
 
 
+def test_sparse_arff_with_other_attributes_and_unknown_labels(load, read):
+    def sparse_arff(order, labels):
+        kinds = {name: "{no,yes}" if name == "y" else "real" for name in order}
+        header = "@relation r\n" + "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items()) + "@data\n"
+        cells = [sorted([(order.index(f"x{row}"), row + 1), (order.index("y"), y)]) for row, y in enumerate(labels)]
+        return header + "".join("{" + ",".join(f"{at} {value}" for at, value in row) + "}\n" for row in cells)
+
+    names = [*(f"x{column}" for column in range(40)), "y"]
+    dataset = load(sparse_arff(names, ["no", "yes"] * 20), scale="none")
+    X, labels = read(dataset, sparse_arff(["other", *names[::-1]], ["yes", "?", "no"]))
+    assert (X.tolist(), labels) == (np.diag(np.arange(1, 41))[:3].tolist(), [1, MISSING, 0])
+
+
+def test_a_model_of_arrays_reads_archives_and_tables(load, read):
+    def npz(**arrays):
+        np.savez(buffer := io.BytesIO(), **arrays)
+        return buffer.getvalue()
+
+    X, y = np.random.default_rng(0).normal(size=(30, 3)), np.array(["a", "b"] * 15)
+    dataset, table = load(npz(X=X, y=y), scale="none"), pd.DataFrame(X, columns=[*"pqr"])
+    for source in (npz(X=X), table, table.to_csv(index=False), table.to_csv(index=False, header=False)):
+        assert read(dataset, source)[0].tolist() == X.tolist()
+    for source in (npz(X=X, y=y), table.assign(y=y).iloc[:, [3, 0, 1, 2]]):
+        features, labels = read(dataset, source)
+        assert (features.tolist(), labels) == (X.tolist(), [0, 1] * 15)
+    with pytest.raises(InputError, match="2 features, but the model needs 3"):
+        read(dataset, X[:, :2])
+
+
 def test_kernel_values_are_those_of_the_rows_that_were_trained_on(load):
     points = np.random.default_rng(0).normal(size=(12, 3))
     K = points @ points.T

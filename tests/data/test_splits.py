@@ -165,6 +165,11 @@ def test_a_number_that_gives_the_label_away_is_asked_about(shuffled, header, loa
     assert [load(content, **{answer: "1"}).summary.features for answer in ("drop", "keep")] == [4, 5]
 
 
+def test_a_number_that_gives_a_rare_class_away_is_asked_about(load):
+    with pytest.raises(InputError, match="gives the label away"):
+        load(coin_flips(40).assign(invoice=np.arange(40) ** 2, label=["a"] * 38 + ["b"] * 2))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_whole_measurements_stay_features(seed, load):
     rng = np.random.default_rng(seed)

@@ -202,7 +202,15 @@ class _Evidence:
         equal = values[1:] == values[:-1]
         early = (np.arange(len(values)) - np.searchsorted(values, values))[1:] <= 5  # lest one value, say 0, decide
         same, near = (_agreement(labels[:-1][pairs], labels[1:][pairs]) for pairs in (equal & early, ~equal))
+        if labels.dtype.kind != "f" and _sorts_the_classes(labels):
+            near = 1.0  # however rare a class is
         return cls(same, near, _long_numbers_recur(values), labels.dtype.kind == "f")
+
+
+def _sorts_the_classes(labels: np.ndarray) -> bool:
+    counts = np.unique(labels, return_counts=True)[1]
+    enough = len(labels) > FEW_VALUES and np.count_nonzero(counts > 1) > 1
+    return bool(enough and np.count_nonzero(np.diff(labels)) == len(counts) - 1)
 
 
 def _long_numbers_recur(values: np.ndarray) -> bool:
