@@ -6,7 +6,7 @@ from svmbench.config.sections import ReportSettings
 from svmbench.report import folder
 from svmbench.report.export import write_tables
 from svmbench.report.figures.drawing import drawing
-from svmbench.report.page import write_pages
+from svmbench.report.page import Pages
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
 from svmbench.report.summary import markdown_summary
@@ -29,8 +29,9 @@ def build_report(
         with drawing(study, rankings, stage, workers) as drawn:
             tables = Tables.of(study, rankings)
             write_tables(study, tables.files, stage / "tables")
+            pages = Pages(study, rankings, tables)
             pictures = list(drawn)
         summary = markdown_summary(study, rankings, tables, [path for picture in pictures for path in picture.files])
         (stage / folder.SUMMARY).write_text(summary, encoding="utf-8")
-        write_pages(study, rankings, tables, pictures, stage)
+        pages.write(pictures, stage)
         return folder.publish(stage, output)

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -76,26 +76,34 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 _OF_THE_MODEL = ("accuracy", "balanced_accuracy", "rmse", "mae", "r2", "support_fraction", "margin")
 
 
-def write_pages(study: Study, rankings: Rankings, tables: Tables, pictures: list[Picture], stage: Path) -> None:
-    """The figures and tables must be in `stage` already."""
-    templates = _environment(study)
-    page = templates.get_template("index.html").render(
-        rankings=rankings,
-        tables=tables,
-        pictures=pictures,
-        columns=_run_columns(study),
-        statistics=statistics,
-        ranking_table=ranking_table,
-        column_table=column_table,
-        methods=methods_paragraph(study.results),
-        bibliography=bibliography(study.manifest),
-        embedded=_embedded(stage, [path.relative_to(stage).as_posix() for path in stage.glob("*/*")]),
-    )
-    (stage / (folder.SOLVERS_PAGE if study.settings.lesson else folder.PAGE)).write_text(page, encoding="utf-8")
-    if study.settings.lesson:
-        files = [name for picture in pictures if picture.section == "lesson" for name in picture.files]
-        lesson = templates.get_template("lesson.html").render(pictures=pictures, embedded=_embedded(stage, files))
-        (stage / folder.PAGE).write_text(lesson, encoding="utf-8")
+class Pages:
+    """Prepares what needs no figure at once, as the figures are then still being drawn."""
+
+    def __init__(self, study: Study, rankings: Rankings, tables: Tables) -> None:
+        self._has_lesson, self._templates = study.settings.lesson, _environment(study)
+        for name in self._templates.list_templates(["html"]):
+            self._templates.get_template(name)
+        self._content = {
+            "rankings": rankings,
+            "tables": tables,
+            "columns": _run_columns(study),
+            "methods": methods_paragraph(study.results),
+            "bibliography": bibliography(study.manifest),
+        }
+
+    def write(self, pictures: list[Picture], stage: Path) -> None:
+        """The figures and tables must be in `stage` already."""
+
+        def render(template: str, name: str, files: Iterable[str]) -> None:
+            embedded = _embedded(stage, files)
+            page = self._templates.get_template(template).render(self._content, pictures=pictures, embedded=embedded)
+            (stage / name).write_text(page, encoding="utf-8")
+
+        files = {path.relative_to(stage).as_posix() for path in stage.glob("*/*")}
+        of_lesson = {name for picture in pictures if picture.section == "lesson" for name in picture.files}
+        render("index.html", folder.SOLVERS_PAGE if self._has_lesson else folder.PAGE, files - of_lesson)
+        if self._has_lesson:
+            render("lesson.html", folder.PAGE, of_lesson)
 
 
 def _environment(study: Study) -> Environment:
@@ -117,6 +125,9 @@ def _environment(study: Study) -> Environment:
         findings=findings,
         show=formatting,
         counted=counted,
+        statistics=statistics,
+        ranking_table=ranking_table,
+        column_table=column_table,
         colours=canvas.colours,
         outlines={solver: _outline(marker) for solver, marker in canvas.markers.items()},
     )
@@ -130,7 +141,7 @@ def _outline(marker: str) -> str:
     return " ".join(f"{x:.1f},{-y:.1f}" for x, y in corners)
 
 
-def _embedded(stage: Path, names: list[str]) -> dict[str, str]:
+def _embedded(stage: Path, names: Iterable[str]) -> dict[str, str]:
     """As many of the files as fit, smallest first, deflated and in Base64."""
     names = sorted(names, key=lambda name: ((stage / name).stat().st_size, name))
     packed = {}

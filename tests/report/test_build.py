@@ -147,7 +147,7 @@ def test_a_failed_build_leaves_the_last_report_whole(page_of, tmp_path, monkeypa
 
     page_of(FAILED)
     before = contents()
-    monkeypatch.setattr(build, "write_pages", lambda *_: 1 / 0)
+    monkeypatch.setattr(build.Pages, "write", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         page_of(timed({"c": ["unsupported"]}))
     assert contents() == before
