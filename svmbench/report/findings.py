@@ -93,19 +93,23 @@ def _lead_over(ranking: Ranking, leader: Standing, rivals: list[Standing]) -> It
 
 def _certainty(ranking: Ranking, leader: Standing, rival: Standing) -> str:
     """How sure the difference in time is. It is never put more strongly than the test of all pairs allows."""
+    if rival.bound or rival.leader_bound:
+        exact = ranking.without_bounds(rival)
+        if not exact.shared:
+            return "Their times are only upper bounds, so they don't show which is faster."
+        without = f"Without the {counted(rival.shared - exact.shared, 'problem')} where a time is only an upper bound"
+        return f"{without}, {rival.solver} takes {ratio(exact.relative)} as long. {_certainty(ranking, leader, exact)}"
     faster = leader if rival.relative >= 1 else rival
-    if rival.bound if faster is leader else rival.leader_bound:
-        return "Some of the slower one's times are only upper bounds, so they don't show which is faster."
     noise = " Other load disturbed some of these times." if rival.disturbed or rival.leader_disturbed else ""
     if not rival.has_interval:
         if max(rival.relative, 1 / rival.relative) < statistics.TIME_RESOLUTION:
             return f"In time, that is too close to call.{noise}"
-        datasets = len(set(ranking.times.datasets[ranking.times.solved_by(leader.solver, rival.solver)]))
-        return f"With only {counted(datasets, 'dataset')}, that may not hold on others.{noise}"
+        return f"With only {counted(rival.shared_datasets, 'dataset')}, that may not hold on others.{noise}"
     bounds = f"95% interval {interval(rival.low, rival.high)}"
     if rival.low <= 1 <= rival.high:
         return f"In time, the two are too close to call ({bounds}).{noise}"
-    if ranking.test and not ranking.test.differ(*map(ranking.contenders.index, (leader, rival))):
+    tested = [standing.solver for standing in ranking.contenders]
+    if ranking.test and not ranking.test.differ(tested.index(leader.solver), tested.index(rival.solver)):
         return (
             f"{faster.solver} is faster on average ({bounds}), but the stricter test of all pairs of solvers "
             f"can't tell the two apart.{noise}"
@@ -278,7 +282,7 @@ def failed_in_studies(study: Study) -> str:
 
 
 def _missed(solvers: Iterable[str]) -> str:
-    culprits = listed(f"{solver} ({count:,})" for solver, count in Counter(solvers).most_common())
+    culprits = listed(f"{count:,} by {solver}" for solver, count in Counter(solvers).most_common())
     return f"missed the target or failed: {culprits}."
 
 

@@ -43,6 +43,7 @@ class Standing:
     solved: int
     rank: int | None = None
     shared: int = 0
+    shared_datasets: int = 0
     seconds: float = math.nan
     leader_seconds: float = math.nan
     relative: float = math.nan
@@ -157,6 +158,12 @@ class Ranking:
     def leader(self) -> Standing | None:
         return next((standing for standing in self.standings if standing.rank == 1), None)
 
+    def without_bounds(self, standing: Standing) -> Standing:
+        """A solver against the leader, on the problems where neither's time is only a bound."""
+        exact = replace(self.times, seconds=np.where(self.times.bound, np.nan, self.times.seconds))
+        bare = Standing(standing.solver, standing.eligible, standing.taken, standing.solved, standing.rank)
+        return _against(bare, self.leader.solver if self.leader else None, exact)
+
     @cached_property
     def test(self) -> statistics.RankTest | None:
         """The test among the contenders, or None where it could show nothing."""
@@ -266,7 +273,8 @@ def _against(standing: Standing, leader: str | None, times: Times) -> Standing:
     own = times.logs(standing.solver, shared)
     bound, disturbed = times.marks(standing.solver, shared)
     seconds = float(statistics.shifted_geometric_mean(own))
-    standing = replace(standing, shared=int(shared.sum()), seconds=seconds, bound=bound, disturbed=disturbed)
+    standing = replace(standing, shared=int(shared.sum()), shared_datasets=len(own))
+    standing = replace(standing, seconds=seconds, bound=bound, disturbed=disturbed)
     if leader is None or leader == standing.solver:
         return replace(standing, relative=1.0 if leader else math.nan)
     leading = times.logs(leader, shared)

@@ -27,7 +27,7 @@ def run_summary(results: Path | str, page: Path | str, settings: ReportSettings 
         paragraph(f"{study.manifest.name} (experiment {study.id}): {findings.scope(study)}"),
         text_table(ranking) if ranking.rows else "",
         *map(paragraph, [findings.hardware_warning(study), *findings.verdicts(study, rankings), *left_out]),
-        *(text_table(table) for table in models if table.rows),
+        *(f"{text_table(table)}\n{paragraph(table.description)}" for table in models if table.rows),
         "\n".join(map(paragraph, [*findings.caveats(study), *_data_notes(study)])),
         "\n".join([paragraph(findings.failures(study)), *_causes(study)]),
         f"Report: {page}",

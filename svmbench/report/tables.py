@@ -1,5 +1,6 @@
 """What each of the report's tables holds. A caption stands by itself, so that a paper can print it."""
 
+import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -45,8 +46,6 @@ Cell = tuple[Row, str | tuple[str], str]
 LONGEST_MESSAGE = 240
 # From about here, even the fastest solver spends most of a fit in its algorithm.
 LARGE_ROWS = 1000
-
-_MARGIN_ROWS = "Margin rows are those on or inside the margin (outside the tube, in regression) of the optimal model."
 
 
 @dataclass(frozen=True)
@@ -221,7 +220,11 @@ def sweep_table(study: Study, entry: str, rankings: list[Ranking]) -> Table:
         description=f"The variants of {entry}, by {listed(names)}, ranked among themselves. {_how_ranked(rankings)}",
         header=("Target", *names, *_STANDING_HEADER),
         rows=[
-            (ranking.title, *(str(values.get(name, MISSING)) for name in names), *_standing_cells(standing, ranking))
+            (
+                ranking.title,
+                *(_as_in_yaml(values.get(name, MISSING)) for name in names),
+                *_standing_cells(standing, ranking),
+            )
             for ranking in rankings
             for variant, values in swept.items()
             for standing in ranking.standings
@@ -232,6 +235,10 @@ def sweep_table(study: Study, entry: str, rankings: list[Ranking]) -> Table:
         ),
         labels=1 + len(names),
     ).without_empty_columns()
+
+
+def _as_in_yaml(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def pairwise_table(rankings: list[Ranking]) -> Table:
@@ -345,14 +352,19 @@ def _score_columns(task: str) -> list[Column]:
     return [*_SCORES[task], *(_BASELINES[column] for column in _SCORES[task] if column in _BASELINES)]
 
 
-def _notes(study: Study, task: str, rows: pd.DataFrame, *others: str) -> str:
+def _score_note(task: str, rows: pd.DataFrame) -> str:
     """The explanations of those columns that these rows fill."""
     notes = {
         _SCORE_NOTES[task]: ["accuracy_mean", "rmse_mean"],
         _BASELINE_NOTES[task]: ["baseline_accuracy_mean", "baseline_rmse_mean"],
-        **({_MARGIN_ROWS: ["n_margin_mean"]} if "n_margin" in others else {}),
     }
     return " ".join(note for note, columns in notes.items() if rows[columns].notna().any(axis=None))
+
+
+def _margin_note(rows: pd.DataFrame) -> str:
+    places = {"classification": "on or inside the margin", "regression": "on or outside the tube"}
+    where = listed((places[task] for task in rows.dropna(subset="n_margin_mean")["task"].unique()), "or")
+    return f"Margin rows are the training rows {where} of the optimal model, whichever solver finds it." * bool(where)
 
 
 def _spread_note(study: Study) -> str:
@@ -382,7 +394,7 @@ def model_table(study: Study, task: str, choices: list[findings.Choice]) -> Tabl
     tested = " Kernels are compared by a paired t-test that allows for overlapping training sets, at the 5% level."
     return Table(
         name=_of_task("models", task),
-        description=f"{how}. {_notes(study, task, numbers)}" + tested * any(c.difference for c in own),
+        description=f"{how}. {_score_note(task, numbers)}" + tested * any(c.difference for c in own),
         header=("Dataset", "Kernel", *(column.title for column in columns), "Do the kernels differ?"),
         rows=[
             (c.model.dataset, c.model.setting, *(column.cell(c.model, False) for column in columns), c.difference)
@@ -399,7 +411,7 @@ def kernel_table(study: Study, task: str) -> Table:
     return Table(
         name=_of_task("kernels", task),
         description="Each kernel's model, from whichever solver reached the lowest objective. "
-        f"{_spread_note(study)} {_notes(study, task, models, 'n_margin')}",
+        f"{_spread_note(study)} {_score_note(task, models)} {_margin_note(models)}",
         header=("Dataset", "Kernel", *(column.title for column in columns)),
         rows=[(row.dataset, row.setting, *(column.cell(row) for column in columns)) for row in models.itertuples()],
         numbers=with_measures(models, *(column.measure for column in columns)),
@@ -425,7 +437,7 @@ def summary_table(study: Study, task: str, targets: Sequence[float]) -> Table:
     return Table(
         name=_of_task("summary", task),
         description=f"Each solver's time, and its model at target gap {scientific(targets[-1])}. {_spread_note(study)}"
-        f"{_time_note(spread, list(times.values()))} {_notes(study, task, tightest)} {_gap_note(study)}",
+        f"{_time_note(spread, list(times.values()))} {_score_note(task, tightest)} {_gap_note(study)}",
         header=("Dataset", "Kernel", "Solver", *titles),
         rows=rows,
         numbers=spread,
@@ -458,7 +470,7 @@ def measure_tables(study: Study, target: float) -> Iterator[Table]:
     digits = min(12, max(4, 2 - math.floor(math.log10(target))))
     yield table(
         "objective",
-        f"Primal objective {at} The lower bound is the highest dual objective that any solver reached."
+        f"Primal objective {at} The lower bound is the highest dual objective that any solver or the reference reached."
         + " Values are means over the splits." * study.several_splits
         + " In regression the target is standardised." * ("regression" in study.losses_of),
         lambda row: _objective(row.primal_mean, digits, row.missed_target),
@@ -467,8 +479,7 @@ def measure_tables(study: Study, target: float) -> Iterator[Table]:
     )
     yield table(
         "sparsity",
-        f"Support vectors in percent of the training rows, {at} {_spread_note(study)} "
-        + _MARGIN_ROWS * bool(spread["n_margin_mean"].notna().any()),
+        f"Support vectors in percent of the training rows, {at} {_spread_note(study)} " + _margin_note(spread),
         _SUPPORT.cell,
         *("support_fraction", "n_support", "n_margin"),
         margin=(_MARGIN.title, _MARGIN.cell),
@@ -483,7 +494,7 @@ def measure_tables(study: Study, target: float) -> Iterator[Table]:
                 cells.append((key, row.solver, column.cell(row)))
                 if column in _BASELINES:
                     cells.append((key, ("Baseline",), _BASELINES[column].cell(row)))
-        description = f"Each solver's model {at} {_notes(study, task, own)} {_spread_note(study)}"
+        description = f"Each solver's model {at} {_score_note(task, own)} {_spread_note(study)}"
         yield _by_solver(study, name, description, ("Dataset", "Kernel", "Score"), cells, with_measures(own, *SCORES))
     yield counter_table(study, target)
 
@@ -607,7 +618,7 @@ def dataset_table(study: Study) -> Table:
         classes=[len(rows) or math.nan for rows in counts],
         largest_class=[max(rows) / sum(rows) if rows else math.nan for rows in counts],
     ).reset_index()
-    regression = " Those without classes are for regression." * ("regression" in study.losses_of)
+    regression = " Those without classes are for regression." * (len(study.losses_of) > 1)
     return Table(
         name="datasets",
         description=f"The datasets. Sizes are those of the first split, after preprocessing.{regression}",

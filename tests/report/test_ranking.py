@@ -92,6 +92,12 @@ def test_a_bound_does_not_show_that_a_solver_is_slower(rank):
     assert "don't show which is faster" in verdict(rankings)
 
 
+def test_one_bound_does_not_void_the_other_times(rank):
+    text = verdict(rank([*timed({"a": [1] * 7, "b": [3] * 6}), run("d6", "b", 9, seconds_is_bound=True)]))
+    assert "Without the 1 problem where a time is only an upper bound, b takes 3.0× as long." in text
+    assert "holds across the datasets (95% interval 3.0–3.0×)" in text
+
+
 def test_a_lead_that_the_test_of_all_pairs_does_not_find_is_not_claimed(rank):
     rankings = rank(timed({"a": [1] * 7, "b": [9] * 6 + [0.9], "c": [9.5, 8.5] * 3 + [9.5]}))
     assert rankings.by_gap[0].standings[1].low > 1
