@@ -29,8 +29,16 @@ def on_rows(values: PerProblem) -> Array:
 
 
 def imbalance(alpha: Array, y: Array) -> PerProblem:
-    """Σαy, which the dual requires to be 0."""
-    return np.add.reduce(alpha * y, axis=-1, dtype=np.longdouble).astype(float)
+    """Σαy, which the dual requires to be 0. It is right to twice float64's digits on any processor."""
+    coarse, rest = _split(alpha * y)
+    return coarse.sum(axis=-1) + rest.sum(axis=-1)
+
+
+def _split(values: Array) -> tuple[Array, Array]:
+    """Two parts that add up to the values: one so coarsely rounded that all its sums are exact, and a tiny rest."""
+    size = 4 * np.abs(values).sum(axis=-1, keepdims=True)
+    coarse = (values + size) - size
+    return coarse, values - coarse
 
 
 class Loss(ABC):
@@ -98,8 +106,12 @@ class Hinge(Loss):
             kinks.partition(positives)
             return float(kinks[:positives].max() + kinks[positives]) / 2
         order = np.argsort(np.where(upper > 0, kinks, np.inf))
-        gained = np.cumsum(np.take_along_axis(upper, order, -1), axis=-1, dtype=np.longdouble).astype(float)
-        needed, last = on_rows(np.vecdot(upper, y > 0)), np.count_nonzero(upper, axis=-1, keepdims=True) - 1
+        coarse, rest = _split(np.take_along_axis(upper, order, -1))
+        gained = np.cumsum(coarse, axis=-1) + np.cumsum(rest, axis=-1)
+        needed, last = (
+            (upper * (y > 0)).sum(axis=-1, keepdims=True),
+            np.count_nonzero(upper, axis=-1, keepdims=True) - 1,
+        )
         ends = [np.count_nonzero(gained < needed * side, axis=-1, keepdims=True) for side in (1 - 1e-13, 1 + 1e-13)]
         places = np.take_along_axis(order, np.minimum(np.concatenate(ends, axis=-1), last), -1)
         return np.take_along_axis(kinks, places, -1).mean(axis=-1)

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.hard_problems import refutation
 from svmbench import Problem, Result, Solution, certify
+from svmbench.core.losses import imbalance
 from svmbench.core.problem import InvalidSolution
 from tests.solvers.support import KERNELS, blobs, noisy_problem, solved
 
@@ -74,6 +75,12 @@ def test_a_large_offset_changes_no_bound(kernel):
     shifted = certify(Problem(X + 2**24, y, 5, KERNELS[kernel]), Solution(best.alpha))
     assert shifted.dual <= best.primal
     assert (shifted.dual, shifted.primal) == pytest.approx((best.dual, best.primal), rel=1e-6)
+
+
+def test_the_imbalance_is_exact_where_a_plain_sum_cancels():
+    half = 10 ** np.random.default_rng(0).uniform(-3, 3, 5000)
+    alpha, y = np.concatenate([half, half[::-1], [1e-13]]), np.repeat([1.0, -1, 1], [5000, 5000, 1])
+    assert imbalance(alpha, y) == pytest.approx(math.fsum(alpha * y), rel=1e-6, abs=0)
 
 
 def test_restoring_the_balance_adds_no_support_vector():

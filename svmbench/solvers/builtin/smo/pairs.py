@@ -58,7 +58,9 @@ def solve_pairs(task: Task, options: Options, solve_one: SolverFunction) -> Stac
             if deadline.passed:
                 break
             cells = pairing.cells(place)
-            start = Solution(alpha) if (alpha := pairs.alpha.ravel()[cells]).any() else None
+            # Where SMO has stalled on a small pair, its α leads other methods astray, and starting afresh costs little.
+            alpha = pairs.alpha.ravel()[cells]
+            start = Solution(alpha) if alpha.any() and not is_small[place] else None
             own_options = replace(options, time_limit=deadline.left, start=start, starts=None)
             solution = solve_one(task.pair(place).problem, own_options)
             pairs.alpha.ravel()[cells] = solution.alpha
