@@ -1,39 +1,26 @@
 """Is the timing fair, and what does it cost? Run it on an idle machine: python benchmarks/fair_timing.py PART...
 
 file       `svmbench run` on a generated file of 11,000 rows and 68 one-hot columns, on two cores
-overhead   a peer's recorded time against calling its library directly
 trace      what `options.trace` costs, off and on
 cores      the times under `--cores 8` against those under `--cores 1`
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
-from collections.abc import Iterator
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets
-from sklearn.preprocessing import scale
-from threadpoolctl import threadpool_limits
 
-from svmbench import Kernel, Options, Problem, Solution
-from svmbench.core.task import Task
+from svmbench import Options, Problem, Solution
 from svmbench.experiment.records import PROBLEM, Results
-from svmbench.isolation import Worker
 from svmbench.isolation.tracing import Recorder
-from svmbench.solvers.registry import get_solver
 from svmbench.workflow.project import create_project
 
-PEERS = {"libsvm": "sklearn.svm", "intelex": "sklearnex.svm"}
-TOL, REPEATS = 1e-3, 9
 CORES_CONFIG = """
 name: timing
 datasets: [breast_cancer, wine]
@@ -65,29 +52,6 @@ def run_on_file(folder: Path, rows: int) -> None:
     print(table.join(results.attempts.groupby("solver")["seconds"].agg(attempts="size", seconds="sum")).round(1))
 
 
-def overhead_tasks() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    for name in ("iris", "breast_cancer", "digits"):
-        X, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
-        yield name, scale(X), labels
-    X, labels = datasets.make_blobs(1300, 20, centers=100, cluster_std=4, random_state=0)
-    yield "100 classes", scale(X), labels
-
-
-def peer_overhead(folder: Path, rows: int) -> None:
-    for peer, module in PEERS.items():
-        if get_solver(peer).unavailable():
-            continue
-        with Worker(peer, {}, [], 1, 4000, folder / "log") as worker, threadpool_limits(1):
-            for name, X, labels in overhead_tasks():
-                gamma, own = 1 / X.shape[1], {"n_jobs": 1} if peer == "intelex" else {}
-                model = import_module(module).SVC(gamma=gamma, tol=TOL, **own)
-                direct = statistics.median(timeit.repeat(partial(model.fit, X, labels), number=1, repeat=REPEATS))
-                task = Task(X, labels, 1.0, Kernel("rbf", gamma=gamma))
-                recorded = statistics.median(worker.fit(task, TOL, 60).seconds for _ in range(REPEATS))
-                times = f"recorded {1e3 * recorded:.2f} ms, direct {1e3 * direct:.2f} ms"
-                print(f"{peer} on {name}: {times}, allowed {1.2e3 * direct + 0.3:.2f} ms", flush=True)
-
-
 def trace_cost(folder: Path, rows: int) -> None:
     problem = Problem(np.arange(rows)[:, None], np.resize([-1, 1], rows))
     names = {"Solution": Solution, "alpha": np.zeros(rows), "made": Solution(np.zeros(rows))}
@@ -111,7 +75,7 @@ def effect_of_cores(folder: Path, rows: int) -> None:
     print(f"--cores 8 over --cores 1, {len(ratios)} rows: median {median:.2f}, 80% in {low:.2f} to {high:.2f}")
 
 
-PARTS = {"file": run_on_file, "overhead": peer_overhead, "trace": trace_cost, "cores": effect_of_cores}
+PARTS = {"file": run_on_file, "trace": trace_cost, "cores": effect_of_cores}
 
 
 def main() -> None:

@@ -19,6 +19,8 @@ from svmbench.solvers.discovery import BrokenSolver, find_solver, load_plugins, 
 WARM_UP_TOL, WARM_UP_SECONDS = 1e-2, 0.05
 REHEARSAL_TOL, REHEARSAL_SECONDS = 0.1, 0.02
 TRACE_TEST_TOL = 1e-4  # tight enough for a few iterations on a sample
+# A trace goes pair by pair. With more pairs than this, that would misrepresent a solver that takes them all at once.
+MOST_TRACED_PAIRS = 100
 TRACE_TRIES = 2  # the second is in place of a disturbed one
 # Compiling may use up the time of one round before the solver has reached all of its code.
 WARM_UP_ROUNDS = 3
@@ -89,6 +91,8 @@ class Worker:
 
     def trace(self, task: Task, tol: float, time_limit: float, seed: int = 0) -> list[Point]:
         """The points of one traced fit. A solver that traces nothing on a few rows is spared that fit."""
+        if self._solver.whole_task and task.n_pairs > MOST_TRACED_PAIRS:
+            return []
         if variety(task) not in self._traces:
             test = self._setup.tracing(sample(task), TRACE_TEST_TOL, WARM_UP_SECONDS)
             self._traces[variety(task)] = bool(self._time(test, time_limit, task).value)

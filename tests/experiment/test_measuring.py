@@ -95,6 +95,7 @@ def test_the_numbers_do_not_depend_on_the_other_solvers_or_on_the_folder(lab):
 
 
 PLUGIN = """
+import os
 import time
 import joblib
 import svmbench
@@ -119,6 +120,13 @@ def cached(problem, options):
 def cautious(problem, options):
     time.sleep(0.9 * options.time_limit)
     return svmbench.Solution(0.5 * alpha_of(problem.X, problem.y, problem.C))
+
+@svmbench.register("feels-the-machine")
+def feels_the_machine(problem, options):
+    # On a slow machine it gives up after half its time, or never looks at the clock.
+    if (machine := os.environ["MACHINE"]) != "fast" and problem.n > 24:
+        time.sleep(options.time_limit / 2 if machine == "slow" else 60)
+    return svmbench.Solution((1 if machine == "fast" else 0.5) * alpha_of(problem.X, problem.y, problem.C))
 
 @svmbench.register("capped")
 def capped(problem, options):
@@ -165,3 +173,23 @@ def test_a_solver_that_traces_gets_a_certified_curve_and_its_counters(lab):
     assert counted["value"].iloc[0] < counted["value"].iloc[1] <= trace["value"].iloc[-1]
     for _, own in results.runs.groupby("solver"):
         assert own["seconds"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize(("then", "now"), [("fast", "very slow"), ("fast", "slow"), ("slow", "fast")])
+def test_a_rerun_on_a_faster_or_slower_machine_only_notes_the_difference(lab, plugin, monkeypatch, then, now):
+    monkeypatch.setenv("MACHINE", then)
+    results = lab.run(**SMALL, solvers="feels-the-machine", gaps=1e-2, limits={"seconds": 0.5})
+    monkeypatch.setenv("MACHINE", now)
+    findings = list(verify(results, rerun=True))
+    assert {finding.kind for finding in findings} == {"note"}
+    assert any("in the rerun" in finding.text for finding in findings)
+
+
+def test_a_rerun_takes_a_kernel_matrix_beside_other_kernels_and_regression(lab):
+    X, y = load_iris(return_X_y=True)
+    np.savez("gram.npz", X=X[::3] @ X[::3].T, y=y[::3])
+    np.savez("widths.npz", X=X[::3, :3], y=X[::3, 3])
+    datasets = [{"path": "gram.npz", "precomputed": True}, {"path": "widths.npz", "task": "regression"}]
+    results = lab.run(datasets=datasets, C=[0.1, 1], epsilon=0.1, gaps=1e-4)
+    assert list(results.runs["kernel"]) == ["precomputed", "linear"]
+    assert [finding.place for finding in verify(results, rerun=True)] == ["smo on gram", "smo on widths"]
