@@ -13,6 +13,7 @@ import numpy as np
 
 from svmbench.core.arrays import Array
 from svmbench.core.evaluation import Evaluation, Evaluator
+from svmbench.core.extended import CARRIED_EPS
 from svmbench.core.losses import EPS, Loss, PerProblem, imbalance, largest, on_rows
 from svmbench.core.model import KernelModel, LinearModel
 from svmbench.core.problem import Problem, Solution, checked
@@ -276,7 +277,8 @@ def _single_primal(problem: Problem, evaluator: Evaluator, f: Evaluation) -> _Pr
     if f.w is not None and evaluator.space.centre is not None:
         terms = evaluator.space.centre.astype(np.longdouble) * f.w
         offset, offset_magnitude = terms.sum(), float(np.abs(terms).sum())
-    errors = f.errors + EPS * abs(offset)  # the intercept is reported as one float64
+    # The intercept is reported as one float64, and long double may be no wider than that.
+    errors = f.errors + EPS * abs(offset) + 16 * CARRIED_EPS * offset_magnitude
     if problem.is_hard_margin:
         # Rescaling rounds every coefficient, which moves each term of f and of the offset.
         return _separating_primal(problem, f, errors + EPS * (f.magnitudes + offset_magnitude), offset)

@@ -28,6 +28,7 @@ from svmbench.solvers.shared.stopping import Deadline
 SMALL_PAIR = 600
 _CHEAP_MATRIX = 2048  # rows; values that are cheap to compute aren't worth keeping beyond the last-level cache
 _LARGE_PAIR_ROUNDS = 150  # several times what a pair needs unless C is extreme
+_CERTIFIED_EPS = 1e-13  # about what the certificate allows for the rounding of a float64 kernel value
 _LANES = 16  # a pair is padded to a multiple of this, which spares the vectorised loops their scalar ends
 _CELLS_PER_CALL = 2**22  # of pairs' matrices; the time limit and Ctrl-C are noticed between calls
 
@@ -74,7 +75,8 @@ class Matrices:
     """Kernel matrices of a view's rows. The last one is kept, as the next value of C asks for it again."""
 
     def __init__(self, view: View, columns: Columns | None = None) -> None:
-        self.eps, self._columns = view.eps, columns or Recomputed(view.space, view.rows, 0)
+        self.eps = max(view.eps, _CERTIFIED_EPS)
+        self._columns = columns or Recomputed(view.space, view.rows, 0)
         is_costly = columns is None and len(view.rows) > _CHEAP_MATRIX and view.space.has_costly_dots(view.rows)
         self.most_rows = math.sqrt(cache_bytes() / 2 / view.space.dtype().itemsize) if is_costly else _CHEAP_MATRIX
         self._rows, self._matrix = np.empty(0, int), np.empty((0, 0))
