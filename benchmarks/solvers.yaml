@@ -8,9 +8,9 @@ datasets:
   - {name: a9a-10000, source: "libsvm:binary/a9a", max_rows: 10000, C: 1, kernels: [{kind: rbf, gamma: 0.05}]}
   - {name: cpusmall, source: "libsvm:cpusmall", C: 10, kernels: [{kind: rbf, gamma: 0.1}]}
   # Ten classes.
-  - {name: mnist-2000, source: "public:mnist-5k", max_rows: 2000, scale: maxabs, C: 10, kernels: [{kind: rbf, gamma: 0.02}]}
+  - {name: mnist-1500, source: "public:mnist-5k", max_rows: 1500, scale: maxabs, C: 10, kernels: [{kind: rbf, gamma: 0.02}]}
   # Linear, on dense and on sparse rows.
-  - {name: magic, source: "uci:magic04", C: 1, kernels: [linear]}
+  - {name: magic-5000, source: "uci:magic04", max_rows: 5000, C: 1, kernels: [linear]}
   - {name: a9a, source: "libsvm:binary/a9a", C: 1, kernels: [linear]}
 epsilon: 0.1
 test_fraction: 0

@@ -16,12 +16,17 @@ def is_installed(solver):
     return solver.name not in OPTIONAL or all(find_spec(name.partition(".")[0]) for name in solver.requires)
 
 
+def is_ours(solver):
+    """OSQP is a peer, but svmbench traces it and gives it the hard margin."""
+    return solver.origin == "svmbench" or solver.name == "osqp"
+
+
 BUILT_IN = [solver for solver in all_solvers() if solver.origin != "plugin" and is_installed(solver)]
 HINGE_SOLVERS = [s.name for s in BUILT_IN if "hinge" in s.losses]
 # These converge slowly, or solve a problem with a penalised intercept. They may fall short, but must say so.
 ROUGH = {"subgradient", "sgd", "liblinear", "rehline"}
 EXACT = [name for name in HINGE_SOLVERS if name not in ROUGH]
-OURS = [s.name for s in BUILT_IN if s.origin == "svmbench" and s.name in EXACT]
+OURS = [s.name for s in BUILT_IN if is_ours(s) and s.name in EXACT]
 KERNELS = {"linear": Kernel("linear"), "poly": Kernel("poly", 0.3, degree=2), "rbf": Kernel("rbf", 0.5)}
 TIGHT = 1e-7
 

@@ -16,7 +16,7 @@ from svmbench.core.task import Task, certify_task
 from svmbench.solvers.calling import Call, propose
 from svmbench.solvers.registry import Solver, get_solver
 from svmbench.solvers.shared.peers import fit_in_time
-from tests.solvers.support import BUILT_IN, KERNELS, blobs, noisy_problem
+from tests.solvers.support import BUILT_IN, KERNELS, blobs, is_ours, noisy_problem
 
 FOUR_CLASSES = Task(*make_blobs(80, 3, centers=4, cluster_std=5, random_state=0), 0.5, Kernel("rbf", 0.05))
 
@@ -44,7 +44,7 @@ print(*{"numba", "sklearn", "cvxopt", "osqp", "piqp", "scs", "highspy", "clarabe
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 
 
-@each_solver(lambda solver: solver.origin == "svmbench")
+@each_solver(is_ours)
 def test_our_solvers_trace_their_way_to_the_solution(solver):
     problem, points, tol = problem_for(solver), [], 1e-2 if solver.name == "subgradient" else 1e-6
 

@@ -78,6 +78,7 @@ _declare(
     losses=HINGE_LOSSES,
     requires=["osqp"],
     citation=_OSQP_CITATION,
+    peer=True,
     hard_margin=True,
     **FORMULATION,
 )
