@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test bench hard-problems test-slurm reference pin
+.PHONY: run test bench hard-problems test-slurm test-lowest check-wheels reference pin
 
 run: .venv/installed
 	snakemake --cores 8
@@ -23,6 +23,17 @@ hard-problems: .venv/installed
 
 test-slurm: .venv/installed-slurm
 	scripts/test_slurm.sh
+
+# The oldest version of each dependency that pyproject.toml allows, in an environment of its own.
+test-lowest: .venv/bin/uv
+	rm -rf .venv/lowest
+	uv venv --quiet --python "$(BIN)/python" .venv/lowest/env
+	uv pip install --quiet --python .venv/lowest/env --resolution lowest-direct .
+	cd .venv/lowest && env/bin/svmbench init . && env/bin/svmbench run config/quick.yaml && \
+		env/bin/svmbench verify results/quick
+
+check-wheels: .venv/bin/uv
+	scripts/check_wheels.sh
 
 reference: .venv/installed
 	rm -rf results/reference reports/reference
