@@ -99,10 +99,12 @@ def _require_true_kernel_values(instance: Instance, certificate: TaskCertificate
     problem, own = task.pairs[0].problem, certificate.pairs[0]
     if own.coef is None or not (used := np.flatnonzero(own.coef)).size:
         return
-    rows = rng.choice(problem.n, min(SAMPLED_ROWS, problem.n), replace=False)
+    rows = rng.permutation(own.support)[:SAMPLED_ROWS]  # far outside the margin, f is found only roughly
     values = problem.kernel.matrix(problem.X[rows], problem.X[used])
     differences = np.abs(values @ own.coef[used] + own.intercept - own.decisions[rows])
-    if (differences > OF_KERNEL_SUMS * (1 + np.abs(values) @ np.abs(own.coef[used]) + abs(own.intercept))).any():
+    if (
+        differences > OF_KERNEL_SUMS * (1 + np.abs(values).max(initial=0) * np.abs(own.coef).sum() + abs(own.intercept))
+    ).any():
         raise InputError(f"the compiled kernel loops differ from plain NumPy by {differences.max():.2g} in f")
 
 

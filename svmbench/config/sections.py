@@ -163,8 +163,8 @@ class Limits(Section):
     def seconds_for(self, rows: float) -> float:
         return self.seconds or float(math.ceil(min(rows / 1000, 20)))
 
-    def memory_for(self, data_mb: float, machine_mb: float = math.inf) -> int:
-        return self.memory_mb or int(min(max(4000, 10 * data_mb), machine_mb / 2))
+    def memory_for(self, data_mb: float, usable_mb: float = math.inf) -> int:
+        return self.memory_mb or int(min(max(4000, 10 * data_mb), usable_mb))
 
 
 class Timing(Section):

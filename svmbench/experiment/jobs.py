@@ -1,10 +1,10 @@
 """What each job is told, and what it hands on to the next, as JSON. Planning imports this, so it loads no solver."""
 
 import math
+import os
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import psutil
 from pydantic import Field
 
 from svmbench.config.schema import Config
@@ -16,7 +16,7 @@ from svmbench.config.sections import (
     Timing,
 )
 from svmbench.core.kernels import Kernel
-from svmbench.core.memory import MEGABYTE
+from svmbench.core.memory import MEGABYTE, total_bytes
 from svmbench.data.dataset import Dataset
 from svmbench.data.spec import DatasetSpec
 from svmbench.errors import InputError
@@ -71,7 +71,10 @@ class SolvingJob(Job):
         return SplitData(Dataset.open(data), self.sampling)
 
     def memory_mb(self, data: Path) -> int:
-        return self.limits.memory_for(data.stat().st_size / MEGABYTE, psutil.virtual_memory().total / MEGABYTE)
+        total_mb = total_bytes() / MEGABYTE
+        # Slurm gives each job the memory that it asked for. Anywhere else, two jobs share what there is.
+        usable_mb = total_mb - JOB_OVERHEAD_MB if "SLURM_JOB_ID" in os.environ else total_mb / 2
+        return self.limits.memory_for(data.stat().st_size / MEGABYTE, max(usable_mb, total_mb / 2))
 
 
 class SelectJob(SolvingJob):

@@ -108,7 +108,7 @@ def test_the_selecting_solver_may_be_named_by_its_label():
 
 def test_limits_follow_the_data_and_the_machine_unless_they_are_given():
     assert [Limits().seconds_for(rows) for rows in (100, 2500, 10**6)] == [1, 3, 20]
-    assert [Limits().memory_for(1), Limits().memory_for(1000), Limits().memory_for(1, 4000)] == [
+    assert [Limits().memory_for(1), Limits().memory_for(1000), Limits().memory_for(1, 2000)] == [
         4000,
         10000,
         2000,
