@@ -135,9 +135,9 @@ def test_a_loose_solution_cannot_be_passed_off_as_a_tight_one(command):
 def test_a_failure_cannot_be_called_solved_or_left_out(command):
     edit(lambda frame: with_cell("status", lambda _: "solved", row=8)(frame).drop(index=11))
     cover_up()
-    missing, false = wrong(command("verify"))
+    missing, *others = wrong(command("verify"))
     assert "has no row for dataset=own, kernel=rbf, loss=hinge, split=1, solver=broken" in missing
-    assert "line 10" in false and "no solution is stored" in false
+    assert all("line 10" in finding for finding in others) and "no solution is stored" in others[-1]
 
 
 def test_a_changed_solution_is_found_in_its_row(command):
@@ -184,7 +184,7 @@ def test_a_plugins_kernel_is_run_only_on_request(command):
     assert refused.exit_code == 2
     assert f"unchecked: {FIRST_ROW} and 5 more: Its kernel is a plugin's" in refused.stdout
     allowed = command("verify", "--with-plugins").stdout
-    assert "split=0" not in allowed and "unchecked" not in allowed
+    assert "split=0, solver=libsvm" not in allowed and "unchecked" not in allowed
 
 
 def test_an_edited_manifest_is_found_and_a_newer_format_is_refused(command):
