@@ -52,13 +52,16 @@ def verdict(ranking: Ranking, rankings: Rankings) -> list[str]:
     if leader is None:
         if finishers := [f"{s.solver} {_solves(s)}" for s in ranking.standings if s.solved]:
             return [f"{opening} no solver can be ranked on all problems; {listed(finishers)}."]
-        return [f"{opening} no solver solved any of the {counted(ranking.problems, 'problem')}."]
+        which = "the one problem" if ranking.problems == 1 else f"any of the {ranking.problems:,} problems"
+        return [f"{opening} no solver solved {which}."]
     rivals = [standing for standing in ranking.contenders[1:] if standing.solved]
     if rivals:
         place = "shares first place" if rivals[0].rank == 1 else "ranks first"
         lead = [f"{opening} {leader.solver} {place} and {_solves(leader)}.", *_lead_over(ranking, leader, rivals)]
     elif len(ranking.contenders) > 1:
         lead = [f"{opening} {leader.solver} {_solves(leader)}, and no other ranked solver solves any."]
+    elif ranking.set_apart:
+        lead = [f"{opening} {leader.solver} {_solves(leader)}, and is the only solver that can be ranked."]
     else:
         lead = [f"{opening} {leader.solver} {_solves(leader)}; there is no other solver to rank it against."]
     qualifications = [_unranked_ahead(ranking, leader), _other_targets(ranking, rankings), _short_fits(ranking, rivals)]
@@ -74,7 +77,7 @@ def _solves(standing: Standing) -> str:
 
 def _compared(rival: Standing, ranking: Ranking) -> str:
     if not rival.shared:
-        return f"{_solves(rival)}, none of which the first solves"
+        return _solves(rival) + ", none of which the first solves" * bool(rival.solved)
     limit = ("", "at most ", "at least ", "roughly ")[rival.bound + 2 * rival.leader_bound]
     where = "" if rival.shared == ranking.problems else f" on the {rival.shared:,} that both solve"
     return f"{_solves(rival)} and takes {limit}{ratio(rival.relative)} as long{where}"
@@ -83,6 +86,8 @@ def _compared(rival: Standing, ranking: Ranking) -> str:
 def _lead_over(ranking: Ranking, leader: Standing, rivals: list[Standing]) -> Iterator[str]:
     second = rivals[0]
     yield f"Next is {second.solver}, which {_compared(second, ranking)}."
+    if second.relative < 1 and second.solved < leader.solved:
+        yield f"{leader.solver} is first because it solves more."
     if second.shared:
         yield _certainty(ranking, leader, second)
     # A solver that is placed lower for its failures may still be the one to beat for speed.
@@ -104,7 +109,8 @@ def _certainty(ranking: Ranking, leader: Standing, rival: Standing) -> str:
     if not rival.has_interval:
         if max(rival.relative, 1 / rival.relative) < statistics.TIME_RESOLUTION:
             return f"In time, that is too close to call.{noise}"
-        return f"With only {counted(rival.shared_datasets, 'dataset')}, that may not hold on others.{noise}"
+        datasets = counted(rival.shared_datasets, "dataset")
+        return f"With only {datasets}, the difference in time may not hold on others.{noise}"
     bounds = f"95% interval {interval(rival.low, rival.high)}"
     if rival.low <= 1 <= rival.high:
         return f"In time, the two are too close to call ({bounds}).{noise}"
@@ -130,9 +136,9 @@ def _other_targets(ranking: Ranking, rankings: Rankings) -> str:
 
 def _unranked_ahead(ranking: Ranking, leader: Standing) -> str:
     return " ".join(
-        f"{s.solver} has no rank, as it {_why_set_apart(s, ranking)}, but {_compared(s, ranking)}."
+        f"{s.solver} has no rank, as it {_why_set_apart(s, ranking)}; it {_compared(s, ranking)}."
         for s in ranking.set_apart
-        if s.solved > leader.solved or (s.relative < 1 and not s.leader_bound)
+        if len(ranking.contenders) == 1 or s.solved > leader.solved or (s.relative < 1 and not s.leader_bound)
     )
 
 
@@ -299,8 +305,17 @@ def hardware_warning(study: Study) -> str:
 
 def caveats(study: Study) -> list[str]:
     """What a reader must know before quoting the results, apart from the hardware."""
-    sentences = (_uncertain_times, _one_class, _grid_edge, _infeasible, _without_dual, _hidden)
+    sentences = (_old_format, _uncertain_times, _one_class, _grid_edge, _infeasible, _without_dual, _hidden)
     return [*filter(None, (sentence(study) for sentence in sentences))]
+
+
+def _old_format(study: Study) -> str:
+    if study.manifest.format_version > 1:
+        return ""
+    return (
+        "These results are in format 1, which recorded no baseline scores, no causes of failure, and not whether a "
+        "time was only a bound or was disturbed. Its splits also let copies of a row fall on both sides."
+    )
 
 
 def _uncertain_times(study: Study) -> str:

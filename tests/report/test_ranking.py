@@ -48,6 +48,7 @@ def test_a_fast_solver_that_raises_on_half_the_problems_ranks_below_one_that_sol
     rankings = rank(timed({"crashing": [1e-4, "error"], "steady": [5, 9]}))
     assert places(rankings.by_gap[0]) == {"steady": 1, "crashing": 2}
     assert "solves 1 of 2 problems and takes 0.000020× as long on the 1 that both solve" in verdict(rankings)
+    assert "steady is first because it solves more" in verdict(rankings)
 
 
 def test_times_are_compared_only_where_both_solved(rank):
@@ -178,7 +179,7 @@ def test_no_solver_wins_by_skipping_and_none_is_charged_for_it(rank):
     assert places(ranking) == {"all": 1, "picky": None}
     picky = ranking.standings[1]
     assert (picky.solved, picky.taken, picky.relative) == (1, 1, pytest.approx(0.5))
-    assert "picky has no rank, as it supports only 1 of the 2 problems, but solves" in verdict(rankings)
+    assert "picky has no rank, as it supports only 1 of the 2 problems; it solves" in verdict(rankings)
 
 
 def test_a_solver_of_one_kernel_is_ranked_on_that_kernel(tmp_path):
