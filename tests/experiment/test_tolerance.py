@@ -186,6 +186,12 @@ def test_what_stopped_a_solver_is_named_and_not_tried_again_and_again(share, cap
     assert len(search.attempts) == 2
 
 
+def test_a_solver_that_works_its_way_up_to_just_before_its_limit_is_not_asked_again():
+    search = ToleranceSearch(lambda tol, _: attempt(tol, min(1e-3 / tol, 0.9), max(tol, 1e-3)), 1)
+    assert [verdict.cause for verdict in search.run(TARGETS)] == ["", "time", "time"]
+    assert min(attempt.tol for attempt in search.attempts) == 1e-4
+
+
 def test_a_solver_that_ran_out_of_time_keeps_its_best_and_is_not_asked_for_more():
     search = ToleranceSearch(simulated(sublinear), 0.005)
     verdicts = search.run(TARGETS)

@@ -246,6 +246,8 @@ class _Path(Generic[Detail]):
         for attempt in self.attempts:
             if self.goal.error(attempt) < PROGRESS * self.goal.error(progress):
                 progress = attempt
+        if self._is_out_of_time(last) and last.seconds > TIME_RATIO * self.attempts[0].seconds:
+            return None  # its time grows with its accuracy, and it has no more
         if last is progress:
             tol = last.tol / STEP
         elif last.cap or self._is_out_of_time(last):
