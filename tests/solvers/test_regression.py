@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.svm import SVR
 
+from benchmarks.hard_problems import hard_regression
 from svmbench import Problem, solve
 from tests.solvers.support import BUILT_IN, KERNELS, ROUGH, attempt, blobs, solved
 
@@ -68,3 +69,8 @@ def test_auto_needs_few_newton_steps_for_many_linear_rows():
     result = solve(Problem(rows, rows[:, 0] + np.sin(5 * rows[:, 1]), 100, loss=TUBE, epsilon=0.1))
     assert result.status == "solved"
     assert result.counters["iterations"] < 60
+
+
+@pytest.mark.parametrize("seed", [58, 74, 103, 116, 182, 367])
+def test_a_tube_that_holds_every_row_at_a_huge_C_and_rows_too_small_to_matter(seed):
+    solved(hard_regression(seed), "augmented-lagrangian", 1e-4)

@@ -24,6 +24,7 @@ from svmbench.solvers.shared.equations import InWeights
 from svmbench.solvers.shared.features import Features, add_rows, combination, narrow_features, parts
 from svmbench.solvers.shared.hinges import Hinges
 from svmbench.solvers.shared.stopping import (
+    STRETCH,
     Deadline,
     dual_value,
     estimated_gap,
@@ -53,7 +54,7 @@ class _Iterate:
         self.table = np.zeros((CHANGE + 1, hinges.count))
         self.table[:ALPHA] = hinges.signs, hinges.upper, hinges.weights, hinges.goals
         self.table[SLACK] = hinges.goals
-        self.steps = 0
+        self.steps, self._narrowing = 0, STRETCH * tol if problem.is_regression else 0.0
         self._update()
 
     def newton_step(self) -> float:
@@ -63,7 +64,8 @@ class _Iterate:
         if curvature.any():
             step, b_step = InWeights(self.X, curvature).solve(descent, self.balance)
         else:
-            step, b_step = descent, self.balance * self.radius**2
+            # However small the rows are, b moves as far as if one of them were in the band.
+            step, b_step = descent, self.balance * max(self.radius**2, 1 / self.sigma)
         decrement = float(descent @ step) + self.balance * b_step
         if not 0 < decrement < math.inf:
             return 0.0
@@ -76,7 +78,16 @@ class _Iterate:
     def next_round(self, growth: float) -> None:
         self.table[ALPHA] = self.table[SLOPE]
         self.sigma *= growth
+        if self._narrowing:
+            self._narrow_tube()
         self._update()
+
+    def _narrow_tube(self) -> None:
+        """While every row fits in the tube, aim a little inside it. At a large C, rounding at its edge costs more."""
+        total, all_fit = float(self.table[ALPHA].sum()), (self.table[ALPHA] < self.table[UPPER]).all()
+        depth = self._narrowing * max(self.size, 0.0) / total if total and all_fit else 0.0
+        self.table[SLACK] += depth - self._stretch
+        self._stretch = depth
 
     def refresh(self) -> None:
         """Shed the rounding that the updates have gathered."""

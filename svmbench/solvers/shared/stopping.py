@@ -10,7 +10,7 @@ from svmbench.core.compiled import clock
 from svmbench.core.problem import Problem
 from svmbench.solvers.registry import Options
 
-_STRETCH = 0.2  # times the tolerance; it raises P by at most twice as much
+STRETCH = 0.2  # times the tolerance; it raises P by at most twice as much
 LEAST_PASSES = 20_000  # over the rows, before a first-order method gives up; nearly every fit ends sooner
 _OUT_OF_REACH = 100  # times the tolerance; at a rate of 1/t, closing such a gap takes as many times the work so far
 
@@ -76,7 +76,7 @@ def estimated_gap(primal: float, dual: float) -> float:
 
 def stretch_for(problem: Problem, tol: float) -> float:
     """The share by which `stretched` may lengthen w. A longer w widens margins, but brings no row into a tube."""
-    return 0.0 if problem.is_regression else _STRETCH * tol
+    return 0.0 if problem.is_regression else STRETCH * tol
 
 
 def stretched(problem: Problem, w: Array, f: Array, tol: float) -> tuple[Array, float]:
