@@ -30,7 +30,8 @@ from svmbench import SVMClassifierCV
 from svmbench.data.loading import load_dataset
 from svmbench.data.preprocessing import preprocess
 from svmbench.data.spec import DatasetSpec
-from svmbench.selection.grids import DEFAULT_CS, DEFAULT_DEGREES
+from svmbench.models.training import CS
+from svmbench.selection.grids import DEFAULT_DEGREES
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 SMALL_GRID = {"svm__C": [0.1, 1, 10, 100], "svm__gamma": ["scale", 0.01, 0.1]}
@@ -89,19 +90,19 @@ def training(data: Path, work: Path, cache: Cache) -> None:
 
 
 def same_search(data: Path, work: Path, cache: Cache) -> None:
-    """On 5,000 rows `train` fits its grid in 30 folds. That takes scikit-learn hours, so a part of one is timed."""
+    """On 5,000 rows `train` fits its grid in 30 folds. scikit-learn is timed on one, for up to about 30 s."""
     frame = pd.read_csv(_generated(work, 5000))
     X, y = frame.drop(columns="label").to_numpy(), frame["label"]
     kernels: list[dict[str, Any]] = [{"gamma": 4.0**power / X.shape[1]} for power in range(-3, 3)]
     kernels += [{"kernel": "poly", "degree": degree, "coef0": 1} for degree in DEFAULT_DEGREES] + [{"kernel": "linear"}]
     times: list[float] = []
-    for C, kernel in product(DEFAULT_CS, kernels):
+    for C, kernel in product(CS, kernels):
         pipeline = make_pipeline(StandardScaler(), SVC(C=C, cache_size=1000, **kernel))
         times.append(timed(partial(cross_val_score, pipeline, X, y, cv=[(range(3200), range(3200, 4000))]))[0])
         if sum(times) > 30:
             break
     print(
-        f"scikit-learn, {len(times)} of the {len(DEFAULT_CS) * len(kernels)} candidates in one fold of 5,000 × 20: "
+        f"scikit-learn, {len(times)} of the {len(CS) * len(kernels)} candidates in one fold of 5,000 × 20: "
         f"{sum(times):.0f} s. All 30 folds on {cpu_count()} cores take at least {30 * sum(times) / cpu_count():.0f} s."
     )
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -105,11 +106,7 @@ class ErrorScores:
 
     def describe(self, interval: tuple[float, float] | None = None) -> str:
         scores = self.to_json()
-        decimals = max(3 - math.floor(math.log10(scores["rmse"] or 1)), 0)
-
-        def shown(value: float) -> str:
-            return f"{value:,.{decimals}f}" if decimals < 9 and value < 1e12 else f"{value:.4g}"
-
+        shown = partial(shown_like, scores["rmse"])
         within = f"95% interval {shown(interval[0])} to {shown(interval[1])}" if interval else ""
         table = [
             ("", "Model", "Predicting the training mean", ""),
@@ -121,6 +118,12 @@ class ErrorScores:
 
 
 Scores = ClassScores | ErrorScores
+
+
+def shown_like(first: float, value: float) -> str:
+    """With the decimals that give `first` four digits."""
+    decimals = max(3 - math.floor(math.log10(abs(first) or 1)), 0)
+    return f"{value:,.{decimals}f}" if decimals < 9 and value < 1e12 else f"{value:.4g}"
 
 
 def _mean_and_error(values: Array, groups: Array) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import math
 
 from svmbench.data.dataset import Dataset
+from svmbench.models.evaluation import shown_like
 from svmbench.models.training import FOLDS, GAP, MOST_SEARCHED, Training
 from svmbench.selection.scores import compare_kernels
 from svmbench.selection.search import Candidate, Selection, choose
@@ -64,11 +65,8 @@ def _describe_kernels(selection: Selection, rows: int) -> list[str]:
     leader, by_other = differences[0].best, {one.other: one for one in differences}
     table = [("Kernel", "Best parameters", _MEASURES[measure], f"Against {leader}")]
     for kind, candidate in best.items():
-        score = (
-            f"{candidate.mean:.1%}"
-            if resolution
-            else f"{abs(candidate.mean) if 'neg_' in measure else candidate.mean:.4g}"
-        )
+        value = abs(candidate.mean) if measure.startswith("neg_") else candidate.mean
+        score = f"{value:.1%}" if resolution else shown_like(best[leader].mean, value)
         found = by_other.get(kind)
         verdict = f"{'worse' if found.is_clear else 'no clear difference'} (p = {found.p:.2g})" if found else ""
         table.append((kind, _parameters(candidate), score, verdict))
@@ -76,7 +74,7 @@ def _describe_kernels(selection: Selection, rows: int) -> list[str]:
     sections = [f"The kernels within the search{sample}, whose best scores are a little too good:", aligned(table, [2])]
     if selection.best != best[leader]:
         sections.append(
-            "The chosen candidate scores within one standard error of the best, and has better probabilities."
+            "The chosen candidate is the simplest with the best probabilities, among those within one standard error."
         )
     return sections
 

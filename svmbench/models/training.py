@@ -29,6 +29,7 @@ from svmbench.selection.search import Selection, cross_validate
 from svmbench.solvers.driver import solve_task
 
 KINDS = ("linear", "poly", "rbf")  # the simpler first, since a tie goes to the earlier
+CS = grids.DEFAULT_CS[:-1]  # on noisy rows C = 1000 takes longer than all the others together, and it seldom wins
 FOLDS = 5
 GAP = 1e-4
 # Up to this many rows, each fold is held out in turn from a search of its own. With more, one fold is enough to
@@ -100,7 +101,7 @@ class _Procedure:
         rows = sample_rows(dataset, rows, MOST_SEARCHED, self.seed, least_per_class=FOLDS)
         search = grids.Search(
             kernels=tuple(self._kernels(rows)),
-            Cs=grids.DEFAULT_REGRESSION_CS if is_regression else grids.DEFAULT_CS,
+            Cs=grids.DEFAULT_REGRESSION_CS if is_regression else CS,
             loss=self._loss,
             score=self.score,
             rule="best" if is_regression else "log-loss",

@@ -33,6 +33,7 @@ _TIE = 1e-12  # the same fold scores, added up in another order
 _CLEAR = 3.0  # standard errors; the best of a hundred candidates often leads by two on pure noise
 _FEW_FOUND = 0.25  # a model that finds fewer of the rows outside the largest class has all but given them up
 _MOST_CONTENDERS = 16  # calibrating one costs about as much as fitting it
+_SAME_LOSS = 1.005  # a smaller gain in log loss isn't worth a larger C, whose fit on many rows can take far longer
 _EVEN = 1.02  # classes this close in size leave accuracy nothing to gain from the largest
 
 
@@ -146,20 +147,17 @@ def cross_validate(
     if calibrate and not math.isnan(best.mean):
         # The log loss would count against a model just what balanced weights ask of it.
         contenders = _contenders(candidates) if search.rule == "log-loss" and not balanced else [best]
-        calibrated = ((one, _calibration(one, held_out)) for one in contenders)
-        best, calibration = min(calibrated, key=lambda pair: pair[1].loss)
+        calibrated = [(one, _calibration(one, held_out)) for one in contenders]
+        enough = _SAME_LOSS * min(pair[1].loss for pair in calibrated)
+        best, calibration = next(pair for pair in calibrated if pair[1].loss <= enough)
     kept = tuple(replace(candidate, folds=()) for candidate in candidates)
     best = kept[candidates.index(best)]
     return Selection(best, kept, on_edge(best, kept), time.perf_counter() - began, measure, balanced, calibration)
 
 
 def choose(candidates: Sequence[Candidate], rule: str) -> Candidate:
-    """The simplest candidate with the best score, or by `one-se` within one standard error of it.
-
-    A kind of kernel counts as simpler than those that come after it.
-    """
-    kinds = [candidate.kernel.kind for candidate in candidates]
-    ordered = sorted(candidates, key=lambda one: (kinds.index(one.kernel.kind), *one.parameters.values()))
+    """The simplest candidate with the best score, or by `one-se` within one standard error of it."""
+    ordered = _simplest_first(candidates)
     scored = [candidate for candidate in ordered if not math.isnan(candidate.mean)]
     if not scored:
         if ordered[0].status == "infeasible":
@@ -300,10 +298,17 @@ def _joined(kernel: Kernel, epsilon: float | None, C: float, folds: Sequence[Hel
 
 
 def _contenders(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The best candidates, down to one standard error below the very best."""
+    """The best candidates, down to one standard error below the very best. The simplest come first."""
     best = choose(candidates, "best")
-    near = [one for one in candidates if one.mean >= best.mean - best.standard_error - _TIE]
-    return sorted(near, key=lambda one: -one.mean)[:_MOST_CONTENDERS]
+    near = [one for one in _simplest_first(candidates) if one.mean >= best.mean - best.standard_error - _TIE]
+    places = np.argsort([-one.mean for one in near], kind="stable")[:_MOST_CONTENDERS]
+    return [near[place] for place in sorted(places)]
+
+
+def _simplest_first(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """A kind of kernel counts as simpler than those that come after it."""
+    kinds = [candidate.kernel.kind for candidate in candidates]
+    return sorted(candidates, key=lambda one: (kinds.index(one.kernel.kind), *one.parameters.values()))
 
 
 def _calibration(candidate: Candidate, rows: _Rows) -> Calibration:
