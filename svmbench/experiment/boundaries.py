@@ -1,6 +1,6 @@
 """The reference model of a problem with few enough features to be drawn, as the report needs it."""
 
-import math
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from svmbench.core.boundary import Boundary, is_drawable, on_grid
 from svmbench.core.task import TaskCertificate
 from svmbench.experiment.jobs import Choice, ProblemRecord
 from svmbench.experiment.problems import Instance
+from svmbench.experiment.records.rows import KERNEL_PARAMETERS
 
 # Enough for a smooth curve at the size of a panel, and few enough rows to tell apart there.
 GRID_POINTS, MOST_DRAWN_ROWS = 80, 1000
@@ -33,6 +34,9 @@ def boundary_of(dataset: str, case: ProblemRecord, instance: Instance, certifica
         )
 
     columns = case.columns()
+    parameters: dict[str, Any] = {
+        name: columns[name] for name in ("C", *KERNEL_PARAMETERS) if columns[name] is not None
+    }
     return Boundary(
         dataset=dataset,
         kernel=case.kernel,
@@ -48,7 +52,7 @@ def boundary_of(dataset: str, case: ProblemRecord, instance: Instance, certifica
         table=case.table,
         kind=case.choice.kind if case.choice else "",
         n_train=len(X),
-        **{name: math.nan if columns[name] is None else columns[name] for name in ("C", "gamma", "degree", "coef0")},
+        **parameters,
         margin=certificate.margin,
         primal=certificate.primal,
     )

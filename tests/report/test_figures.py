@@ -263,9 +263,9 @@ def test_many_datasets_are_spread_over_figures_that_fit_a_page(tmp_path):
     assert len(pd.concat(chart.numbers for chart in charts).drop_duplicates(["dataset", "solver"])) == 360
 
 
-@pytest.mark.parametrize("paper", [None, {"column_width": 3.25}])
-@pytest.mark.parametrize("is_varied", [False, True])
-def test_every_label_lies_within_its_own_panel_so_that_the_page_can_crop_it(paper, is_varied, tmp_path):
+@pytest.mark.parametrize(("width", "is_varied"), [(None, False), (None, True), (3.25, False), (3.25, True), (7, False)])
+def test_every_label_lies_within_its_own_panel_so_that_the_page_can_crop_it(width, is_varied, tmp_path):
+    paper = width and {"column_width": width}
     solvers = ["augmented-lagrangian", "apg (step=0.5, restart=true)", "smo"]
     folder = varied(tmp_path, solvers) if is_varied else experiment(tmp_path, ["breast_cancer_wisconsin"], solvers)
     study = Study.open(folder, ReportSettings(paper=paper))

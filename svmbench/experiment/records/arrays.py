@@ -32,8 +32,9 @@ class SolutionWriter:
 
     def add(self, solutions: Sequence[Solution]) -> str:
         """Store one solution for each pair of classes, and return their key."""
-        key = solution_key(solutions)
-        for part, array in _pack(solutions).items():
+        arrays = _pack(solutions)
+        key = array_digest(arrays.values())
+        for part, array in arrays.items():
             if self._is_new(member := f"{key}.{part}.npy"):
                 with self._archive.open(member, "w", force_zip64=True) as file:
                     np.save(file, array, allow_pickle=False)

@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator
+from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation, Transform, blended_transform_factory
 from numpy.typing import ArrayLike
 
 from svmbench.plotting import INK, Legend
@@ -99,6 +100,12 @@ def grid_axis(panel: Axes, side: Side, values: Sequence[float], most: int = 4) -
     places = range((len(values) - 1) % step, len(values), step)  # the last, which may be inf, is labelled
     set_ticks(panel, side, places, [number(float(f"{values[place]:.2g}")) for place in places])
     panel.set(**{f"{side}lim": (-0.5, len(values) - 0.5)})
+
+
+def right_of(panel: Axes, y: Transform) -> Transform:
+    """Places things beside the panel: x is in ems from its right edge, however wide it turns out."""
+    ems = Affine2D().scale(rcParams["font.size"] / 72) + panel.figure.dpi_scale_trans
+    return blended_transform_factory(ems + ScaledTranslation(1, 0, BboxTransformTo(panel.bbox)), y)
 
 
 def segments(starts: ArrayLike, ends: ArrayLike) -> np.ndarray:

@@ -187,7 +187,7 @@ def _draw_rows(
     y = codes + (places - (len(styles) - 1) / 2) / (len(styles) + 1.2)
     mean, low, high = (np.maximum(rows[f"{measure.column}_{how}"].to_numpy(), measure.floor) for how in STATISTICS)
     missed, absent = (rows["solved"] < rows["splits"]).to_numpy(), np.isnan(mean)
-    beside: Style = {"transform": panel.get_yaxis_transform(), "clip_on": False}
+    beside: Style = {"transform": scales.right_of(panel, panel.transData), "clip_on": False}
     for place, style in enumerate(styles.values()):
         own = places == place
         for chosen, face in [(own & ~missed, {}), (own & missed & ~absent, HOLLOW)]:
@@ -195,9 +195,9 @@ def _draw_rows(
                 x = np.column_stack([low, mean, high, np.full(len(y), np.nan)])[chosen].ravel()
                 panel.plot(x, y[chosen].repeat(4), **style | face, markevery=slice(1, None, 4), linewidth=0.8)
         if (chosen := own & absent).any():
-            panel.plot(np.full(chosen.sum(), 1.09), y[chosen], **style | HOLLOW | beside, linestyle="")
+            panel.plot(np.full(chosen.sum(), 1.7), y[chosen], **style | HOLLOW | beside, linestyle="")
     if absent.any():
-        panel.text(1.09, 1.01, "missed", transform=panel.transAxes, ha="center", size=SMALL * canvas.font_size)
+        panel.text(1.7, -0.5, "missed", **beside, ha="center", va="bottom", size=SMALL * canvas.font_size)
     legend = samples(MISSED, linestyle="") if missed.any() else {}
     baselines = rows.get(f"baseline_{_mean(measure)}", pd.Series()).groupby(codes).mean() if measure.baseline else None
     if baselines is not None and baselines.notna().any():

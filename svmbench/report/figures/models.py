@@ -14,8 +14,18 @@ from svmbench.core.boundary import Boundary
 from svmbench.core.losses import LOSSES
 from svmbench.experiment.records import PROBLEM
 from svmbench.plotting import FAINT, INK, Legend, draw_boundary
-from svmbench.report.figures.axes import draw_curves, grid_axis, linear_axis, log_axis, percent_axis
-from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, series_styles
+from svmbench.report.figures.axes import draw_curves, grid_axis, linear_axis, log_axis, percent_axis, right_of
+from svmbench.report.figures.canvas import (
+    SMALL,
+    Canvas,
+    Chart,
+    Style,
+    panels,
+    samples,
+    sentences,
+    series_styles,
+    text_width,
+)
 from svmbench.report.formatting import file_name, listed, parameters, share, significant, status_words
 from svmbench.report.study import Study, measure_words
 
@@ -82,7 +92,7 @@ def cross_validation(canvas: Canvas, dataset: str) -> Iterator[Chart]:
         cv,
         legend,
         width=16 if cut else 18,
-        right=4.9 if cut else 1.4,
+        right=2 + max(text_width(text.get_text(), 0.8) for panel in axes for text in panel.texts) if cut else 1.4,
         is_detail=True,
     )
 
@@ -100,7 +110,7 @@ def _is_percent(rows: pd.DataFrame) -> bool:
 
 
 def score_text(rows: pd.DataFrame, score: float) -> str:
-    return f"{score:.1%}" if _is_percent(rows) else significant(score * _sign(rows))
+    return f"{score:.1%}" if _is_percent(rows) else significant(score * _sign(rows) + 0.0)
 
 
 def _draw_scores(panel: Axes, rows: pd.DataFrame, chosen: pd.Series, varied: list[str], cv: pd.DataFrame) -> Legend:
@@ -142,10 +152,11 @@ def _draw_heat_map(canvas: Canvas, panel: Axes, rows: pd.DataFrame, chosen: pd.S
     is_cut = bool(rows["score"].min() < edges[0])
     steps = BAND_COLOURS[1 - is_cut :, None]
     heights = np.linspace(0, 1, len(steps) + 1)
-    panel.pcolormesh([1.03, 1.08], heights, steps, transform=panel.transAxes, clip_on=False)
+    beside = right_of(panel, panel.transAxes)
+    panel.pcolormesh([0.5, 1.3], heights, steps, transform=beside, clip_on=False)
     for height, edge in zip(heights[int(is_cut) :], edges, strict=True):
         text = score_text(rows, edge)
-        panel.text(1.1, height, text, transform=panel.transAxes, va="center", size=0.8 * canvas.font_size)
+        panel.text(1.6, height, text, transform=beside, va="center", size=0.8 * canvas.font_size)
     grid_axis(panel, "y", scores.index.tolist(), most=7)
     panel.set_ylabel("gamma")
     return is_cut
@@ -219,7 +230,7 @@ def boundary_chart(
             panel, boundary, list(summary.class_counts), canvas.short([*features, summary.label]), slacks
         )
         panel.locator_params(nbins=4, steps=[1, 2, 5, 10])
-    edge = "the tube's edge" if first.is_regression else "a margin"
+    edge = "the tube's edge" if first.is_regression else "a margin" if first.is_binary else "a margin of two classes"
     caption = sentences(
         f"The training rows{' of the first split' if canvas.study.several_splits else ''}"
         + (f" ({len(first.X):,} of {first.n_train:,} are drawn)" if first.n_train > len(first.X) else "")

@@ -8,7 +8,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from svmbench.plotting import FAINT, INK
-from svmbench.report.figures.axes import draw_curves, log_axis, name_axis, percent_axis, ratio_tick, segments, set_ticks
+from svmbench.report.figures.axes import (
+    draw_curves,
+    log_axis,
+    name_axis,
+    percent_axis,
+    ratio_tick,
+    right_of,
+    segments,
+    set_ticks,
+)
 from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, text_width
 from svmbench.report.formatting import MARKS, file_name, listed, number, scientific, shortened
 from svmbench.report.ranking import Ranking, Standing, ranking_numbers
@@ -122,18 +131,23 @@ def _draw_standings(canvas: Canvas, axes: list[Axes], rows: Sequence[Sequence[Ro
         name_axis(panel, canvas.wrapped([label if standing else "" for label, standing in own]))
         places = np.flatnonzero([standing is not None for _, standing in own])
         panel.plot(np.ones(3 * len(places)), segments(places - 0.5, places + 0.5), color=FAINT, linewidth=0.8)
-        beside: Style = {"transform": panel.get_yaxis_transform(), "va": "center", "size": SMALL * canvas.font_size}
-        panel.text(1.03, len(own) - 0.05, notes[0], color=FAINT, **beside)
+        beside: Style = {
+            "transform": right_of(panel, panel.transData),
+            "va": "center",
+            "size": SMALL * canvas.font_size,
+        }
+        panel.text(0.5, len(own) - 0.05, notes[0], color=FAINT, **beside)
         for row, (label, standing) in enumerate(own):
             if standing is None:
-                panel.text(0.02, row, shortened(printable(label), 40), **beside)
+                heading = panel.text(0.02, row, shortened(printable(label), 40), **beside)
+                heading.set_transform(panel.get_yaxis_transform())
                 continue
             symbol = canvas.symbols[standing.solver]
             face = None if standing.eligible else "white"
             span = [standing.low, standing.relative, standing.high]
             panel.plot(span, [row] * 3, **symbol, markevery=[1], markerfacecolor=face)
             notes.append(f"{standing.relative_text}, {standing.solved_text}")
-            panel.text(1.03, row, notes[-1], **beside)
+            panel.text(0.5, row, notes[-1], **beside)
     return 1.3 + max(map(text_width, notes))
 
 
