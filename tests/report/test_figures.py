@@ -18,6 +18,7 @@ from svmbench.report.build import build_report
 from svmbench.report.figures import costs, measures, models, standings
 from svmbench.report.figures.canvas import Canvas
 from svmbench.report.figures.drawing import contents
+from svmbench.report.figures.layout import lay_out
 from svmbench.report.formatting import file_name
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
@@ -259,7 +260,7 @@ def test_a_solver_looks_the_same_in_every_experiment_and_like_no_other_in_one(tm
 def test_many_datasets_are_spread_over_figures_that_fit_a_page(tmp_path):
     canvas = canvas_of(tmp_path, timed({f"s{i}": [1] * 30 for i in range(12)}))
     charts = list(measures.by_solver(canvas, measures.TIME, 1e-4))
-    assert all(canvas.lay_out(chart).height < 66 for chart in charts)
+    assert all(lay_out(canvas, chart).height < 66 for chart in charts)
     assert len(pd.concat(chart.numbers for chart in charts).drop_duplicates(["dataset", "solver"])) == 360
 
 
@@ -272,7 +273,7 @@ def test_every_label_lies_within_its_own_panel_so_that_the_page_can_crop_it(widt
     canvas = Canvas(study)
     with matplotlib.rc_context(canvas.style()):
         for chart in [chart for item in contents(study, Rankings.of(study)) for chart in item.draw(canvas)]:
-            layout, em = canvas.lay_out(chart), chart.figure.dpi * canvas.font_size / 72
+            layout, em = lay_out(canvas, chart), chart.figure.dpi * canvas.font_size / 72
             boxes = np.array(
                 [[b.left, b.top, b.left + b.width, b.top + b.height] for b in layout.panels + layout.legend]
             )

@@ -1,7 +1,6 @@
 """Which figures a report has, and drawing them in several processes and in every format."""
 
 import gc
-import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -12,12 +11,14 @@ from itertools import product
 from pathlib import Path
 
 import matplotlib.style
+from joblib import cpu_count
 from matplotlib.lines import Line2D
 
 from svmbench.report import lesson
 from svmbench.report.export import write_numbers
 from svmbench.report.figures import costs, measures, models, standings
-from svmbench.report.figures.canvas import Canvas, Chart, Layout
+from svmbench.report.figures.canvas import Canvas, Chart
+from svmbench.report.figures.layout import Layout, lay_out
 from svmbench.report.ranking import Rankings
 from svmbench.report.study import Study
 from svmbench.text import with_progress
@@ -122,7 +123,7 @@ class _Artist:
         if item.shows_time and len(study.machines) > 1:
             warning = {f"Times from {len(study.machines)} different machines": Line2D([], [], linestyle="")}
             chart = replace(chart, legend={**chart.legend, **warning})
-        layout = self.canvas.lay_out(chart)
+        layout = lay_out(self.canvas, chart)
         formats = study.settings.formats
         paths = {ending: f"figures/{chart.name}.{ending}" for ending in [*formats, "csv", "svg"]}
         for ending in dict.fromkeys(["svg", *formats]):
@@ -140,7 +141,7 @@ def drawing(study: Study, rankings: Rankings, stage: Path, workers: int | None) 
     """Starts on the figures, so that the caller can do other work before it collects them."""
     artist = _Artist(Canvas(study), contents(study, rankings), stage)
     indices = range(len(artist.items))
-    workers = min(workers or MOST_WORKERS, MOST_WORKERS, os.cpu_count() or 1)
+    workers = min(workers or MOST_WORKERS, MOST_WORKERS, cpu_count())
     if workers == 1:
         yield _collected(map(artist.draw, indices), indices)
         return

@@ -13,6 +13,7 @@ from svmbench.plotting import FAINT, Legend
 from svmbench.report.figures import axes as scales
 from svmbench.report.figures.axes import draw_flags, name_axis, percent_axis, segments
 from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, series_styles
+from svmbench.report.figures.layout import tallest_plot
 from svmbench.report.formatting import scientific
 
 STATISTICS = ("mean", "min", "max")
@@ -74,7 +75,7 @@ def by_solver(canvas: Canvas, measure: Measure, target: float) -> Iterator[Chart
         return
     symbols = canvas.symbols_of(spread["solver"])
     name = canvas.name_at(measure.name if is_cost else f"{measure.name}-by-solver", target)
-    most = canvas.tallest_plot(spread["setting"].nunique()) / _row_height(symbols)
+    most = tallest_plot(canvas, spread["setting"].nunique()) / _row_height(symbols)
     for ending, part, rows in _in_parts(spread, max(3, int(most))):
         groups = {key: own for key in study.panel_order if len(own := rows[rows["setting"] == key])}
         axes, legend = panels(list(groups), measure.label), samples(symbols, linestyle="")
@@ -105,7 +106,7 @@ def by_kernel(canvas: Canvas, measure: Measure) -> Iterator[Chart]:
     if models.empty:
         return
     styles = _kernel_styles(canvas, models)
-    for ending, part, rows in _in_parts(models, max(3, int(canvas.tallest_plot(1) / _row_height(styles)))):
+    for ending, part, rows in _in_parts(models, max(3, int(tallest_plot(canvas, 1) / _row_height(styles)))):
         axes = panels([measure.title.lower()], measure.label)
         legend = _draw_rows(canvas, axes[0], rows, measure, "setting", styles, _extent(measure, models))
         yield Chart(

@@ -24,8 +24,8 @@ from svmbench.report.figures.canvas import (
     samples,
     sentences,
     series_styles,
-    text_width,
 )
+from svmbench.report.figures.layout import text_width
 from svmbench.report.formatting import file_name, listed, parameters, share, significant, status_words
 from svmbench.report.study import Study, measure_words
 

@@ -18,7 +18,8 @@ from svmbench.report.figures.axes import (
     segments,
     set_ticks,
 )
-from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences, text_width
+from svmbench.report.figures.canvas import SMALL, Canvas, Chart, Style, panels, samples, sentences
+from svmbench.report.figures.layout import text_width
 from svmbench.report.formatting import MARKS, file_name, listed, number, scientific, shortened
 from svmbench.report.ranking import Ranking, Standing, ranking_numbers
 from svmbench.report.statistics import LEVEL, RankTest, performance_ratios
