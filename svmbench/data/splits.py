@@ -10,7 +10,7 @@ from svmbench.data.dataset import FEW_VALUES, Dataset, Matrix
 from svmbench.errors import InputError
 
 HASHED_CELLS = 32_768  # at a time, so that they stay in the processor's cache
-TELLING_COLUMNS = 6  # so few are often enough to tell all rows apart
+TELLING_COLUMNS = 4  # so few are often enough to tell most rows apart
 # The fullest columns of sparse data settle whether it has few possible rows.
 JUDGED_SPARSE_COLUMNS = 500
 
@@ -105,11 +105,12 @@ def copy_groups(X: Matrix, groups: np.ndarray | None = None) -> np.ndarray | Non
 
 def find_copies(numbers: Matrix, categories: np.ndarray | None = None) -> np.ndarray | None:
     """A code for each row, the same for rows with the same features; None if all rows differ."""
-    step = numbers.shape[1] // TELLING_COLUMNS
-    if isinstance(numbers, np.ndarray) and step > 1 and _all_differ(_row_hashes(numbers[:, ::step])):
-        return None
+    if isinstance(numbers, np.ndarray) and (step := numbers.shape[1] // TELLING_COLUMNS) > 1:
+        alike = _may_repeat(_row_hashes(numbers[:, ::step]))
+        if 2 * np.count_nonzero(alike) < len(alike) and not _repeated(_row_hashes(numbers[alike])).size:
+            return None
     hashes = _row_hashes(numbers) if categories is None else _row_hashes(numbers) + _row_hashes(categories, seed=1)
-    if _all_differ(hashes):
+    if not _repeated(hashes).size:
         return None
     codes = np.unique(hashes, return_inverse=True)[1]
     first_rows = np.full(codes.max() + 1, len(codes))
@@ -139,8 +140,16 @@ def _columns(X: Matrix) -> Iterator[np.ndarray]:
     return (fullest[:, [column]].toarray().ravel() for column in range(fullest.shape[1]))
 
 
-def _all_differ(hashes: np.ndarray) -> bool:
-    return bool(np.diff(np.sort(hashes)).all())
+def _repeated(hashes: np.ndarray) -> np.ndarray:
+    ordered = np.sort(hashes)
+    return ordered[1:][ordered[1:] == ordered[:-1]]
+
+
+def _may_repeat(hashes: np.ndarray) -> np.ndarray:
+    """True for every hash that repeats, and for a few that only start like one."""
+    flagged, shift = np.zeros(1 << 20, dtype=bool), np.uint64(44)
+    flagged[_repeated(hashes) >> shift] = True
+    return flagged[(hashes >> shift).view(np.int64)]
 
 
 def _row_hashes(X: Matrix, seed: int = 0) -> np.ndarray:
@@ -151,7 +160,7 @@ def _row_hashes(X: Matrix, seed: int = 0) -> np.ndarray:
         return np.diff(running[X.indptr])
     step = 1 + HASHED_CELLS // max(1, X.shape[1])
     return np.concatenate(
-        [np.einsum("ij,j", _bits(X[start : start + step]), factors) for start in range(0, len(X), step)]
+        [np.einsum("ij,j", _bits(X[start : start + step]), factors) for start in range(0, max(1, len(X)), step)]
     )
 
 

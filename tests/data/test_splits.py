@@ -85,6 +85,14 @@ def test_copies_are_the_rows_that_numpy_finds_equal(form):
     assert len({*zip(found, expected, strict=True)}) == found.max() + 1 == expected.max() + 1
 
 
+def test_one_copy_is_found_among_rows_that_are_nearly_copies():
+    X = np.random.default_rng(0).normal(size=(1000, 20))
+    X[10:20, :-1] = X[:10, :-1]
+    assert find_copies(X) is None
+    X[500] = X[3]
+    assert find_copies(X).tolist() == [*range(500), 3, *range(500, 999)]
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_copies_join_the_given_groups(form):
     X = np.random.default_rng(0).normal(size=(5, 8))

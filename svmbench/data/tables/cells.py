@@ -84,7 +84,10 @@ def read_cells(column: pa.ChunkedArray, notation: Notation, largest: float = np.
     plain = column if is_numeric(column) else _plain_numbers(column, notation.decimal)
     if plain is not None:
         numbers = plain.to_numpy()
-        if not (np.isinf(numbers) if largest == np.inf else np.abs(numbers) >= largest).any():
+        unbounded = largest == np.inf
+        if (unbounded and numbers.dtype.kind != "f") or not (
+            np.isinf(numbers) if unbounded else abs(numbers) >= largest
+        ).any():
             return Cells(_without_marked(numbers, notation))
     distinct, codes = _distinct(column, notation.decimal)
     values, is_missing = _values(distinct, notation)
