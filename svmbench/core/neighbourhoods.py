@@ -62,10 +62,6 @@ class Leaves:
         places[self.order] = np.arange(len(places))
         return places
 
-    @property
-    def is_as_given(self) -> bool:
-        return bool((np.diff(self.order) > 0).all())
-
     def subset(self, kept: Array) -> "Leaves":
         order = np.argsort(self.places[kept], kind="stable")
         places = self.places[kept[order]]

@@ -10,7 +10,7 @@ from svmbench import Kernel, Problem, Solution, certify
 from svmbench.core import neighbourhoods
 from svmbench.core.neighbourhoods import Leaves, near_product
 from svmbench.core.space import Space
-from svmbench.solvers.shared.columns import Nearby, columns_for
+from svmbench.solvers.builtin.smo import rounds
 from tests.solvers.support import solved
 
 N = 5000
@@ -73,13 +73,17 @@ def test_the_certificate_pays_for_what_it_skips(monkeypatch):
         ("far apart", None, 1, 1e-5),
     ],
 )
-def test_a_fit_by_neighbourhoods_meets_its_gap_by_the_whole_matrix(shape, epsilon, threads, gap):
+def test_a_fit_by_neighbourhoods_meets_its_gap_by_the_whole_matrix(shape, epsilon, threads, gap, monkeypatch):
     X, C, gamma = SHAPES[shape](), 3, 20
     z = np.sin(5 * X[:, 0]) + 0.3 * np.random.default_rng(1).normal(size=N)
     y, more = (np.sign(z), {}) if epsilon is None else (z, {"loss": "epsilon-insensitive", "epsilon": epsilon})
     problem = Problem(X, y, C, Kernel("rbf", gamma), **more)
-    assert isinstance(columns_for(*Space.of(problem.X, problem.kernel, np.float32)), Nearby)
+    sweeps, plan = [], rounds.plan_sweep
+    monkeypatch.setattr(rounds, "plan_sweep", lambda *given: sweeps.append(given) or plan(*given))
+    monkeypatch.setattr(rounds, "_SWEPT_FREE", -1)
+    monkeypatch.setattr(rounds, "_LOCAL_FROM", -1)
     result = solved(problem, "smo", gap, threads=threads)
+    assert sweeps
 
     beta, used = result.coef, result.coef != 0
     f = np.exp(-gamma * cdist(X, X[used], "sqeuclidean")) @ beta[used]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from svmbench.core.arrays import Array, Matrix
 from svmbench.core.compiled import compiled
 from svmbench.core.kernels import Kernel
 from svmbench.core.memory import MEGABYTE, available_bytes
-from svmbench.core.neighbourhoods import Leaves, is_mostly_negligible, reach_in
+from svmbench.core.neighbourhoods import Leaves, is_mostly_negligible, near_product, reach_in
 from svmbench.core.rows import Rows
 from svmbench.core.space import Space
 from svmbench.core.threads import share, split
@@ -52,7 +53,6 @@ class View:
 
 class Columns(ABC):
     is_costly = False  # whether new kernel values are most of the work
-    error_scale = 1.0  # the typical error of a kernel value, in units of eps × the diagonal
 
     @abstractmethod
     def block(self, working: Array) -> Array:
@@ -65,6 +65,11 @@ class Columns(ABC):
     @abstractmethod
     def restrict(self, kept: Array) -> "Columns":
         """The same for a subset of the variables."""
+
+    @cached_property
+    def nearby(self) -> "Nearby | None":
+        """The same values, where the kernel is so local that most of those computed here could be skipped."""
+        return None
 
     def add_product(self, total: Array, changed: Array, change: Array) -> None:
         total += self.product(changed, change)
@@ -165,7 +170,21 @@ class Recomputed(Columns):
         return self._space.block(rows, rows)
 
     def product(self, changed: Array, change: Array, targets: Array | None = None) -> Array:
-        return self._space.product(self._rows if targets is None else self._rows[targets], self._rows[changed], change)
+        rows = self._rows if targets is None else self._rows[targets]
+        return near_product(self._space, rows, self._rows[changed], change)[0]
+
+    @cached_property
+    def nearby(self) -> "Nearby | None":
+        space, rows = self._space, self._rows
+        if not is_mostly_negligible(space, rows, rows):
+            return None
+        leaves = Leaves.of(rows)
+        near, distances = leaves.near(leaves, reach_in(space)), leaves.distances(leaves)
+        np.fill_diagonal(distances, -1)  # a leaf is its own nearest, whatever the rounding
+        near_share = leaves.sizes @ near @ leaves.sizes / len(rows) ** 2
+        if near_share > _NEARBY_UP_TO / (4 if space.has_costly_dots(rows) else 1):
+            return None
+        return Nearby(space, leaves, near, distances, _error_scale(space, rows))
 
     def restrict(self, kept: Array) -> Columns:
         return columns_for(self._space, self._rows[kept], self._cache_bytes)
@@ -214,7 +233,7 @@ class Nearby(Columns):
     leaves: Leaves
     near: Array  # for each pair of leaves
     distances: Array  # between their centres
-    error_scale: float
+    error_scale: float  # the typical error of a kernel value, in units of eps
 
     def nearest(self, leaf: int) -> Array:
         """The leaves within reach of one, by their distance."""
@@ -258,10 +277,4 @@ def columns_for(space: Space, rows: Rows, budget: float | None = None) -> Column
     if len(rows) <= STORED_UP_TO:
         return Stored(space.block(rows, rows))
     cached = not space.kernel.is_linear and space.has_costly_dots(rows)
-    if is_mostly_negligible(space, rows, rows):
-        leaves = Leaves.of(rows)
-        near, distances = leaves.near(leaves, reach_in(space)), leaves.distances(leaves)
-        np.fill_diagonal(distances, -1)  # a leaf is its own nearest, whatever the rounding
-        if leaves.sizes @ near @ leaves.sizes < _NEARBY_UP_TO / (4 if cached else 1) * len(rows) ** 2:
-            return Nearby(space, leaves, near, distances, _error_scale(space, rows))
     return Cached(space, rows, budget or cache_bytes()) if cached else Recomputed(space, rows, 0)

@@ -35,7 +35,8 @@ OVERSHOOT = 0.2  # times the tolerance; it raises P by at most twice as much
 _SHRINK_TO, _SHRINK_FROM = 0.6, 200  # a new level needs this share of contenders, and this many variables
 _VIOLATION_LEFT = 0.05  # the share of it that one round leaves in its working set
 _PARTIAL_VIOLATION_LEFT = 0.25  # in one that can't hold all the free variables, as the others will disturb it anyway
-_SWEPT_FROM = 3072  # variables
+_LOCAL_FROM = 1500  # support vectors; a fit with fewer is over before leaves would pay for themselves
+_SWEPT_FROM, _SWEPT_FREE = 3072, 1200  # variables, and free ones; fewer fit in one working set
 _NEWTON_TURNS = 4  # in one round
 _PATIENCE = 4  # rounds in a row that gain nothing
 _RUN_OFF = 1e-3  # the error in the gradient at which float32 is used up
@@ -58,7 +59,8 @@ class Rounds:
     dual: float = 0.0
     steps: int = 0
     _travelled: float = 0.0  # Σ K(x, x)·(β − anchor)², from which the error in the gradient follows
-    _variance: float = 1.0  # of the error in the gradient, for each unit travelled and in units of eps²
+    _typical_diagonal: float = 1.0
+    _error_scale: float = 1.0
     _is_local: bool = False
     # For `on_round`, as an inner level hands its variables back only at the end.
     _all_beta: Array = field(default_factory=lambda: np.empty(0))
@@ -67,21 +69,20 @@ class Rounds:
         """Take over the variables as they stand, and return their dual."""
         beta, diagonal = level.beta, level.table[DIAGONAL]
         self.dual = float(beta @ (level.gradient + level.aims(self.overshoot))) / 2
-        self._all_beta, self._is_local = beta.copy(), isinstance(level.columns, Nearby)
+        self._all_beta = beta.copy()
         self._travelled = float(diagonal @ (beta - level.table[ANCHOR]) ** 2)
-        self._variance = float(diagonal.sum()) / len(level) * level.columns.error_scale**2
+        self._typical_diagonal = float(diagonal.sum()) / len(level)
         return self.dual
 
     def run(self, level: Level) -> Survey:
         columns, idle, working = level.columns, 0, np.empty(0, int)
-        if isinstance(columns, Nearby) and not columns.leaves.is_as_given:
-            self._solve_part(level, columns.leaves.order)  # in which a neighbourhood's variables lie together
-            return level.survey(self.overshoot)
         while not self._is_over(level, survey := level.survey(self.overshoot)) and idle < _PATIENCE:
+            if len(level) > _SWEPT_FROM and np.count_nonzero(level.beta) > _LOCAL_FROM and columns.nearby:
+                return self._run_nearby(level, columns.nearby)
             before, contenders = self.dual, level.contenders(survey.bottom, survey.top)
             if not idle and len(level) > _SHRINK_FROM and len(contenders) < _SHRINK_TO * len(level):
                 self._solve_part(level, contenders)
-            elif isinstance(columns, Nearby) and len(level) > _SWEPT_FROM:
+            elif isinstance(columns, Nearby) and len(level) > _SWEPT_FROM and survey.n_free > _SWEPT_FREE:
                 self._sweep(level, columns, survey)
             else:
                 # The gap falls roughly with the violation, so the last round goes only as far as it must.
@@ -119,7 +120,7 @@ class Rounds:
     @property
     def noise(self) -> float:
         """The typical error that rounded kernel values have left in the gradient since it was exact."""
-        return self.eps * math.sqrt(max(self._travelled, 0.0) * self._variance)
+        return self.eps * self._error_scale * math.sqrt(max(self._travelled, 0.0) * self._typical_diagonal)
 
     def _is_over(self, level: Level, survey: Survey) -> bool:
         # If the gap outlasts this violation, aiming beyond the margin closes it sooner.
@@ -150,6 +151,12 @@ class Rounds:
         if len(kept) < len(level) and not self.deadline.passed:
             moved, others = change.nonzero()[0], np.delete(np.arange(len(level)), kept)
             level.gradient[others] -= level.columns.product(kept[moved], change[moved], others)
+
+    def _run_nearby(self, level: Level, columns: Nearby) -> Survey:
+        """Go on with the variables in the order of their leaves, which the sweeps count on."""
+        self._is_local, self._error_scale = True, columns.error_scale
+        self._solve_part(replace(level, columns=columns), columns.leaves.order)
+        return level.survey(self.overshoot)
 
     def _sweep(self, level: Level, columns: Nearby, survey: Survey) -> None:
         plans = plan_sweep(level, columns, survey.intercept, team_size(), self.steps)
