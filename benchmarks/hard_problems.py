@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -120,7 +121,7 @@ class _Textbook:
         exponents = -float(kernel.gamma) * np.array([((X - x) ** 2).sum(axis=1) for x in X[rows]])
         return np.exp(exponents, where=exponents > -750, out=np.zeros_like(exponents))  # the rest is below float64
 
-    def of_coef(self, coef: Array) -> tuple[Array, float]:
+    def of_coef(self, coef: Array) -> tuple[Array, Any]:
         """f on the rows, and ‖f‖²."""
         if self._kernel.kind == "linear":
             return self.of_w(coef @ self.X)
@@ -129,7 +130,7 @@ class _Textbook:
             f += coef[used[first : first + 256]] @ self.gram(used[first : first + 256])
         return f, coef @ f
 
-    def of_w(self, w: Array) -> tuple[Array, float]:
+    def of_w(self, w: Array) -> tuple[Array, Any]:
         w = w.astype(np.longdouble)
         return self.X @ w + self._centre @ w, w @ w
 

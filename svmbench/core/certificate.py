@@ -6,7 +6,7 @@ best b is found, and both sides are widened by their rounding. Nothing that the 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -237,8 +237,8 @@ def certify_stack(stack: Stack, alpha: Array, target: float | None) -> Iterator[
 
 def _part(record: Any, which: Array) -> Any:
     """The same record for some of a stack's problems."""
-    if is_dataclass(record):
-        return type(record)(**{field.name: _part(getattr(record, field.name), which) for field in fields(record)})
+    if isinstance(record, Bounds | Evaluation | _Bracket | _Primal | _Dual):
+        return replace(record, **{name: _part(value, which) for name, value in vars(record).items()})
     return record[which] if isinstance(record, np.ndarray) else record
 
 

@@ -74,7 +74,7 @@ class Pairing:
         return np.zeros(self.shape)
 
     def expansion(self, coef: Array) -> Expansion:
-        rows = self.order[coef.any(axis=0)[self.order]]
+        rows = self.order[np.count_nonzero(coef, axis=0)[self.order] > 0]
         return Expansion(rows, np.bincount(self.codes[rows], minlength=len(self.sizes)), coef.take(rows, axis=1))
 
 

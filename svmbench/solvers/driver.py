@@ -197,7 +197,7 @@ def _solve_remaining(
         if result.certificate is None or result.solution is None:
             return _Attempts(result.status, result.message, so_far.seconds)
         joined.add(place, result.certificate)
-        so_far.counters.update(result.counters)  # type: ignore[arg-type]  # a Counter adds floats too
+        so_far.counters.update(result.counters)
         found[place], outcome = result.solution, worst([outcome, result])
         if progress and task.n_pairs > 1 and (clock() - reported > _PROGRESS_SECONDS or place + 1 == task.n_pairs):
             progress(f"{solver.name}: pair {place + 1:,} of {task.n_pairs:,} after {so_far.seconds:.3g} s")
@@ -268,7 +268,7 @@ def _tighten(
             best.seconds += clock() - began
             return _after_failure(best, error, problem, solver, target)
         best.seconds += clock() - began
-        best.counters.update(total_counters(last))  # type: ignore[arg-type]  # a Counter adds floats too
+        best.counters.update(total_counters(last))
         certificate, reached = judge(last)
         if certificate.infeasible:
             message = "The classes can't be separated; use a finite C."

@@ -29,6 +29,7 @@ SMALL_PAIR = 600
 _CHEAP_MATRIX = 2048  # rows; values that are cheap to compute aren't worth keeping beyond the last-level cache
 _LARGE_PAIR_ROUNDS = 150  # several times what a pair needs unless C is extreme
 _CERTIFIED_EPS = 1e-13  # about what the certificate allows for the rounding of a float64 kernel value
+_LARGE_PAIR_AIM = 0.7  # times the tolerance; its last steps cost far less than a second certificate after a near miss
 _LANES = 16  # a pair is padded to a multiple of this, which spares the vectorised loops their scalar ends
 _CELLS_PER_CALL = 2**22  # of pairs' matrices; the time limit and Ctrl-C are noticed between calls
 
@@ -121,7 +122,7 @@ class AllPairs:
         if deadline.passed or self.alpha.ravel()[cells].any():
             return
         level = Level.at_zero(columns_for(view.space, view.rows[rows]), y, upper[rows], view.diagonal[rows])
-        rounds = Rounds(tol, deadline, view.eps, allowed=_LARGE_PAIR_ROUNDS)
+        rounds = Rounds(_LARGE_PAIR_AIM * tol, deadline, view.eps, allowed=_LARGE_PAIR_ROUNDS)
         rounds.resume(level)
         self.is_sure[place] = rounds.is_sure(rounds.run(level))
         self.alpha.ravel()[cells], self.steps[place] = np.abs(level.beta), rounds.steps
