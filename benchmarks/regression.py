@@ -53,7 +53,7 @@ def fits(data: Path, rows: int | None) -> None:
 
 def cross_validation(data: Path, rows: int | None) -> None:
     ratios = []
-    for name, X, z in _datasets(data, rows or 1500):
+    for name, X, z in _datasets(data, rows or 2000):
         gammas = [width * float(Kernel("rbf").resolved(X).gamma) for width in WIDTHS]
         ours = SVMRegressorCV("rbf", GRID["C"], gammas, FOLDS, epsilons=GRID["epsilon"], scoring="r2")
         ours.fit(X, z)  # compiles
