@@ -150,7 +150,7 @@ def is_mostly_negligible(space: Space, targets: Rows, sources: Rows) -> bool:
     if features > _MOST_FEATURES or not 1e-30 < longest < 1e30:  # the leaves are found in float32
         return False
     sample = space.block(targets[:: len(targets) // _SAMPLE], sources[1 :: len(sources) // _SAMPLE])
-    return np.mean(sample > negligible) < _NEAR_SHARE and fits(24.0 * features * (len(targets) + len(sources)))
+    return float(np.mean(sample > negligible)) < _NEAR_SHARE and fits(24.0 * features * (len(targets) + len(sources)))
 
 
 def near_product(space: Space, targets: Rows, sources: Rows, coef: Array) -> tuple[Array, float]:
@@ -203,7 +203,7 @@ def _cut(points: Array, order: Array, centre: Array, farthest: Array) -> int:
         for k in range(len(centre)):
             sums[0, k] = sums[1, k] = 0
         for i in range(0, len(points), stride):
-            side = np.int64(_squared_distance(points[i], means[1]) < _squared_distance(points[i], means[0]))
+            side = int(_squared_distance(points[i], means[1]) < _squared_distance(points[i], means[0]))
             in_second, count = in_second + side, count + 1
             for k in range(len(centre)):
                 sums[side, k] += points[i, k]
@@ -235,7 +235,7 @@ def _bisect(points: Array, order: Array, spans: Array, centres: Array, radii: Ar
             )
         start = middle = stop = 0
         while not start < middle < stop and priority.max() > 0:
-            leaf = priority.argmax()
+            leaf = int(priority.argmax())
             start, stop, priority[leaf] = spans[leaf, 0], spans[leaf, 1], 0
             middle = start + _cut(points[start:stop], order[start:stop], centres[leaf], farthest[leaf])
         if not start < middle < stop:

@@ -12,7 +12,7 @@ from sklearn.svm import SVC, SVR
 from svmbench import InputError, Kernel, Options, Problem, Solution, certify, solve
 from svmbench.core.memory import memory_limit
 from svmbench.data.generators import text
-from svmbench.solvers.builtin.smo import smo
+from svmbench.solvers.builtin.smo import method, smo
 from tests.solvers.support import BUILT_IN, blobs, noisy_problem, solved
 
 
@@ -51,6 +51,14 @@ def test_smo_reaches_libsvms_regression(C, epsilon):
     rough = solved(problem, "smo", 1e-2)
     result = solved(problem, "smo", 1e-8, start=Solution(rough.alpha))
     assert result.decision_function(X[:50]) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("clearance", [10, 0.01])
+def test_one_call_of_smo_meets_its_tolerance_though_float32_runs_out_early(clearance, monkeypatch):
+    """With little clearance, rows whose gradient was left rounded come back to the margin."""
+    monkeypatch.setattr(method, "_CLEARANCE", clearance)
+    problem = Problem(*blobs(0, 4000, 10, distance=0.5), 2000, Kernel("rbf", 1e-3))
+    assert certify(problem, smo(problem, Options(tol=1e-7))).gap < 1e-7
 
 
 def test_smo_traces_feasible_points_whose_dual_rises_to_its_answer():

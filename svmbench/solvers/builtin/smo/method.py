@@ -24,7 +24,8 @@ from svmbench.solvers.shared.stopping import Deadline
 
 # In units of 1 / K(x, x): the stand-in for an infinite bound, and the dual at which a witness is first tried.
 _UNBOUNDED, _FIRST_CEILING = 1e18, 1e8
-_DOUBT = 100  # times the typical error in the gradient; a row that far outside the margin keeps its rounded one
+_DOUBT = 10  # the most that a gradient is taken to be off, in units of its typical error
+_CLEARANCE = 10  # times that and the violation; the margin is unlikely to move so far
 
 
 def solve_dual(problem: Problem, options: Options, rounds_allowed: float = math.inf) -> tuple[Solution, bool]:
@@ -38,7 +39,9 @@ def solve_dual(problem: Problem, options: Options, rounds_allowed: float = math.
 class _Passes:
     def __init__(self, problem: Problem, options: Options, rounds_allowed: float) -> None:
         deadline = Deadline(options.time_limit)
-        self._problem, self._doubt = problem, 0.0
+        self._problem = problem
+        # The variables whose gradient was left rounded at the last refresh, and how far off it may be.
+        self._is_rounded, self._doubt = np.zeros(problem.n, bool), 0.0
         self._view = view = View.single(problem.X, problem.kernel) or View.of(problem.X, problem.kernel, np.float64)
         unit = 1 / (float(view.diagonal.max()) or 1.0)
         if not 0 < unit < math.inf:
@@ -63,8 +66,13 @@ class _Passes:
         while True:
             anchor_dual = rounds.resume(self.level)
             survey = rounds.run(self.level)
-            if rounds.is_sure(survey) or rounds.deadline.passed or rounds.allowed <= 0:
-                return rounds.is_sure(survey)
+            is_sure = rounds.is_sure(survey) and not self._rests_on_rounded(survey)
+            if is_sure or rounds.deadline.passed or rounds.allowed <= 0:
+                return is_sure
+            if rounds.is_sure(survey):
+                self._move_to(self.level.beta)
+                shortfall = math.inf
+                continue
             if self._finds_witness():
                 return True
             last, shortfall = shortfall, self._refresh_gradient(survey, anchor_dual)
@@ -72,6 +80,10 @@ class _Passes:
                 self._switch_to_float64()
             elif not (shortfall < 0.9 * last or rounds.dual > 2 * anchor_dual > 0):
                 return False
+
+    def _rests_on_rounded(self, survey: Survey) -> bool:
+        """Whether the margin has come near a row that seemed too far from it to need an exact gradient."""
+        return self._doubt > 0 and bool(self._is_rounded[self.level.undecided(survey.intercept, self._doubt)].any())
 
     def _finds_witness(self) -> bool:
         """A dual that keeps growing suggests that no hard margin exists."""
@@ -84,7 +96,9 @@ class _Passes:
         """Make it exact where that could matter, and return the gap. A pass that rounding led downhill is undone."""
         level, rounds, anchor = self.level, self.rounds, self.level.table[ANCHOR].copy()
         self._doubt += _DOUBT * rounds.noise
-        f, undecided = level.aims(rounds.overshoot) - level.gradient, level.undecided(survey.intercept, self._doubt)
+        undecided = level.undecided(survey.intercept, _CLEARANCE * (self._doubt + survey.violation))
+        self._is_rounded[:], self._is_rounded[undecided] = True, False
+        f = level.aims(rounds.overshoot) - level.gradient
         f[undecided] = self._values(level.beta, undecided)
         rounds.aim_beyond_margin(level, survey)
         level.move_to(level.beta, f, rounds.overshoot)
@@ -95,6 +109,7 @@ class _Passes:
 
     def _move_to(self, beta: Array) -> None:
         self.level.move_to(beta, self._values(beta, slice(None)), self.rounds.overshoot)
+        self._is_rounded[:], self._doubt = False, 0.0
 
     def _values(self, beta: Array, rows: Array | slice) -> Array:
         """f, right to float64."""
