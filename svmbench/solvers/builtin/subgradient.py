@@ -53,26 +53,27 @@ def take_steps(
 ) -> None:
     """f(xᵢ) is row i of `read` times `stored`, and K(xᵢ, ·) is stored as row i of `write`.
 
-    A row of `aims` holds the least and the largest f + b that has no loss, and the weight.
+    A row of `aims` holds its signed weight, and the range of that times f + b in which it has no loss.
     `added` receives what each row adds to its stored coefficient, and `when` the scale at that step.
     """
     scale, b, shrink = state[SCALE], state[INTERCEPT], state[SHRINK]
     for i in order:
-        value = scale * row_dot(read, i, stored) + b
+        pull = aims[i, 0]
+        margin = pull * (scale * row_dot(read, i, stored) + b)
         scale *= shrink
-        if (value < aims[i, 0]) | (value > aims[i, 1]):
-            pull = aims[i, 2] if value < aims[i, 0] else -aims[i, 2]
-            added[i], when[i] = state[STEP] * pull / scale, scale
-            add_row(write, i, added[i], stored)
-            b += state[INTERCEPT_STEP] * pull
+        if margin > aims[i, 2]:
+            pull = -pull
+        elif margin >= aims[i, 1]:
+            continue
+        added[i], when[i] = state[STEP] * pull / scale, scale
+        add_row(write, i, added[i], stored)
+        b += state[INTERCEPT_STEP] * pull
     state[SCALE], state[INTERCEPT] = scale, b
 
 
 def _aims(problem: Problem) -> Array:
-    if problem.is_regression:
-        return np.column_stack([problem.goals - problem.epsilon, problem.goals + problem.epsilon, problem.weights])
-    is_positive = problem.y > 0
-    return np.column_stack([np.where(is_positive, 1, -np.inf), np.where(is_positive, np.inf, -1), problem.weights])
+    highest = problem.goals + problem.epsilon if problem.is_regression else np.full(problem.n, np.inf)
+    return np.column_stack([problem.signs, problem.goals - problem.epsilon, highest]) * problem.weights[:, None]
 
 
 class Function(Protocol):
