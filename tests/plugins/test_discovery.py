@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -158,3 +159,12 @@ def test_a_plugin_gets_real_targets_only_if_it_says_so():
         assert svmbench.solve(svmbench.Problem([0, 1, 3, 4], [0.5, 2, 3, 7], loss=loss), "old").status == "unsupported"
     assert find_solver("new").unsupported(svmbench.Problem([0, 1], [0.5, 2], loss="squared")) is None
     assert [find_solver(name).origin for name in ("old", "smo", "libsvm")] == ["plugin", "svmbench", "peer"]
+
+
+def test_plugins_load_without_the_alarm_signal_as_on_windows(monkeypatch):
+    monkeypatch.delattr(signal, "SIGALRM")
+    write("plugins/a.py", "a", before="import signal; vars(signal).pop('alarm', None)")
+    write("plugins/b.py", "b")
+    monkeypatch.setattr(signal, "alarm", None)  # so that it is put back
+    assert load_plugins() == []
+    assert {"a", "b"} <= names()

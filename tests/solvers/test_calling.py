@@ -33,10 +33,9 @@ def each_solver(is_wanted):
     return pytest.mark.parametrize("solver", [s for s in BUILT_IN if is_wanted(s)], ids=lambda solver: solver.name)
 
 
-def test_listing_the_solvers_imports_no_back_end_and_needs_nothing_that_windows_lacks():
+def test_listing_the_solvers_imports_no_back_end():
     code = """
-import signal, sys
-del signal.alarm, signal.SIGALRM
+import sys
 from svmbench.solvers import discovery, registry
 assert all(solver.description and solver.file.is_file() for solver in registry.all_solvers())
 print(*{"numba", "sklearn", "cvxopt", "osqp", "piqp", "scs", "highspy", "clarabel"} & set(sys.modules))
