@@ -184,7 +184,7 @@ def task_refutation(task: Task, certificate: TaskCertificate, gap: float) -> str
     """Why a solved task of many classes is wrong, judged by the model that it predicts with and by its coefficients."""
     X, model, expansion = dense(task.whole.X), certificate.predictor.model, certificate.expansion
     assert expansion is not None
-    table, primals, duals = np.zeros((len(task.classes) - 1, len(X))), [], []
+    table, primals = np.zeros((len(task.classes) - 1, len(X))), []
     table[:, expansion.rows] = expansion.coef
     for place, (a, b) in enumerate(combinations(range(len(task.classes)), 2)):
         rows = np.flatnonzero((task.codes == a) | (task.codes == b))
@@ -192,16 +192,20 @@ def task_refutation(task: Task, certificate: TaskCertificate, gap: float) -> str
         book, beta = _Textbook(X[rows], task.kernel), table[np.where(y > 0, a, b - 1), rows].astype(np.longdouble)
         f, norm = book.of_w(model.w[:, place]) if isinstance(model, LinearModel) else book.of_coef(beta)
         primals.append(norm / 2 + upper @ np.maximum(1 - y * (f + certificate.intercepts[place]), 0))
-        alpha = beta * y
-        if alpha.min() < 0 or (alpha > upper).any() or abs(beta.sum()) > 1e-13 * alpha.sum():
-            # These coefficients are a primal point of the solver's. The pair's own certificate then has the α.
-            alpha = np.asarray(certificate.pairs[place].alpha, np.longdouble)
-        duals.append(alpha.sum() - book.of_coef(alpha * y)[1] / 2)
-        if primals[-1] - duals[-1] > gap * primals[-1] * (1 + 1e-6):
-            return f"the classes {a} and {b} have the objective {primals[-1]} and the dual {duals[-1]}"
+        floor = primals[-1] * (1 - gap * (1 + 1e-6))
+        # Where the model is a primal point of the solver's, the α is only in the pair's own certificate.
+        if _hinge_dual(book, beta * y, y, upper) < floor:
+            dual = _hinge_dual(book, np.asarray(certificate.pairs[place].alpha, np.longdouble), y, upper)
+            if dual < floor:
+                return f"the classes {a} and {b} have the objective {primals[-1]} and the dual {dual}"
     if sum(primals) > certificate.primal * (1 + 1e-12):
         return f"the model's objective is {sum(primals)}, above {certificate.primal}"
     return None
+
+
+def _hinge_dual(book: _Textbook, alpha: Array, y: Array, upper: Array) -> float:
+    is_feasible = alpha.min() >= 0 and (alpha <= upper).all() and abs(alpha @ y) <= 1e-13 * alpha.sum()
+    return alpha.sum() - book.of_coef(alpha * y)[1] / 2 if is_feasible else -math.inf
 
 
 def _refuted_witness(alpha: Array, y: Array, X: Array | None, K: Array | None) -> str | None:
