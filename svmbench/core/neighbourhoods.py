@@ -26,6 +26,7 @@ _LEAF_ROWS, _MOST_LEAVES = 128, 2048
 _SAMPLE = 128  # rows on each side, which show how many are within reach
 _CUT_BY = 1024  # the most rows of a leaf that decide where it is cut
 _PANEL = 128  # sources that the kernel loops take at once
+_MOST_SOURCES = 1024  # in a batch, so that threads have several to share
 _BATCHES_AT_ONCE = 16  # for each thread
 _SETTING_OUT = 48  # a target costs as much to fetch as this many of its kernel values
 
@@ -122,17 +123,19 @@ class Leaves:
     def _batches(self, leaf: Array, near: Array) -> list[tuple[slice, Array]]:
         """Runs of sources, each with the leaves that it reaches. A run goes on while that costs less than a new one."""
         batches: list[tuple[slice, Array]] = []
+        is_first, sizes = np.ones(len(leaf), bool), self.sizes.astype(float)
+        is_first[1:] = leaf[1:] != leaf[:-1]
+        is_first[::_PANEL] = True
         for first in range(0, len(leaf), _PANEL):
-            reached = near[np.unique(leaf[first : first + _PANEL])].any(axis=0)
-            if batches and (length := first - batches[-1][0].start) < 8 * _PANEL:
+            panel = slice(first, first + _PANEL)
+            reached = near[leaf[panel][is_first[panel]]].any(axis=0)
+            if batches and (length := first - batches[-1][0].start) < _MOST_SOURCES:
                 run, before = batches[-1]
-                apart = (self.sizes @ before) * (length + _SETTING_OUT) + (self.sizes @ reached) * (
-                    _PANEL + _SETTING_OUT
-                )
-                if (self.sizes @ (before | reached)) * (length + _PANEL + _SETTING_OUT) <= apart:
-                    batches[-1] = slice(run.start, first + _PANEL), before | reached
+                apart = (sizes @ before) * (length + _SETTING_OUT) + (sizes @ reached) * (_PANEL + _SETTING_OUT)
+                if (sizes @ (before | reached)) * (length + _PANEL + _SETTING_OUT) <= apart:
+                    batches[-1] = slice(run.start, panel.stop), before | reached
                     continue
-            batches.append((slice(first, first + _PANEL), reached))
+            batches.append((panel, reached))
         return batches
 
 

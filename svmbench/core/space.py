@@ -67,12 +67,6 @@ class Space:
             centre = 0.0 if self.centre is None else self.centre
             return Rows.all_of(np.subtract(X, centre, dtype=np.float64, out=np.empty(X.shape, dtype)))
 
-    def kept(self, rows: Rows) -> Rows:
-        """Training rows that a model keeps as sources, without the others."""
-        if self.kernel.is_precomputed:
-            return Rows(np.empty((0, 0)), np.empty(0), rows.index)
-        return Rows.all_of(rows.values)
-
     def diagonal(self, rows: Rows) -> Array:
         """K(x, x) for training rows, in float64."""
         kernel = self.kernel

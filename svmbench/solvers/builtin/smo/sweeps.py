@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmbench.core.arrays import Array
+from svmbench.core.compiled import compiled
 from svmbench.solvers.builtin.smo.state import BETA, GRADIENT, HIGH, LOW, Level, Survey, survey, working_set
 from svmbench.solvers.shared.columns import Nearby
 
@@ -22,12 +23,9 @@ _MATRIX_COST = 3000  # of a working set, in kernel values for each of its variab
 
 def plan_sweep(level: Level, columns: Nearby, intercept: float, threads: int, seed: int) -> list[list[Array]]:
     """For each thread, its neighbourhoods as masks of leaves. No leaf goes to two threads."""
-    table, sizes, leaf = level.table, columns.leaves.sizes, columns.leaves.leaf
-    excess = table[GRADIENT] - intercept
-    gaps = excess * (np.where(excess > 0, table[HIGH], table[LOW]) - table[BETA])
-    is_free = (table[LOW] < table[BETA]) & (table[BETA] < table[HIGH])
-    active = np.bincount(leaf, np.where(is_free, 1.0, _VIOLATOR * (gaps > 0)), len(sizes))
-    gaps = np.bincount(leaf, gaps, len(sizes))
+    sizes = columns.leaves.sizes
+    gaps, active = np.zeros((2, len(sizes)))
+    _add_by_leaf(level.table, columns.leaves.leaf, intercept, gaps, active)
     urgency = gaps / np.maximum(active, 1) * np.random.default_rng(seed).uniform(0.5, 1, len(sizes))
 
     left, enough = gaps.sum(), _GAP_LEFT * gaps.sum()
@@ -54,6 +52,15 @@ def plan_sweep(level: Level, columns: Nearby, intercept: float, threads: int, se
         mask[nearest] = thread_of[claimed_by[nearest]] == thread_of[centre]
         plans[thread_of[centre]].append(mask)
     return plans
+
+
+@compiled("void(f8[:, ::1], i8[::1], f8, f8[::1], f8[::1])")
+def _add_by_leaf(table: Array, leaf: Array, intercept: float, gaps: Array, active: Array) -> None:
+    beta, g, low, high = table[BETA], table[GRADIENT], table[LOW], table[HIGH]
+    for t in range(len(beta)):
+        gap = (g[t] - intercept) * ((high[t] if g[t] > intercept else low[t]) - beta[t])
+        gaps[leaf[t]] += gap
+        active[leaf[t]] += 1.0 if low[t] < beta[t] < high[t] else _VIOLATOR * (gap > 0)
 
 
 def local_working_set(level: Level, members: Array) -> tuple[Array, Survey]:
