@@ -65,19 +65,16 @@ def predict(
     cores: Cores = None,
 ) -> None:
     """Predict each row of a file, with a probability for each class."""
-    from contextlib import nullcontext
-
     from joblib import cpu_count
 
     from svmbench.config.loading import spec_from_options
     from svmbench.data.spec import local_path
     from svmbench.models import load_model
-    from svmbench.models.predicting import predictions_file, write_predictions
+    from svmbench.models.predicting import write_predictions
     from svmbench.text import counted
 
     loaded, spec = load_model(model), spec_from_options(file, setting)
-    with predictions_file(output, [model, local_path(file)]) if output else nullcontext(sys.stdout) as target:
-        count, scores = write_predictions(loaded, spec, target, cores or cpu_count())
+    count, scores = write_predictions(loaded, spec, output, [model, local_path(file)], cores or cpu_count())
     sections = [f"Wrote {counted(count, 'prediction')} to {output}."] if output else []
     if scores.rows:
         sections += [f"On the {counted(scores.rows, 'row')} with a label:", scores.describe()]

@@ -1,9 +1,12 @@
 """Predictions for a file of any length, written as CSV one chunk after another."""
 
 import csv
+import io
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -22,15 +25,20 @@ _HARMLESS = re.compile(r"[-+][0-9]*\.?[0-9]*")  # classes such as -1 and +, whic
 _CELLS_AT_ONCE = 2**18  # each is a Python object until it is written
 
 
-def write_predictions(model: Model, source: Any, file: TextIO, cores: int = 1) -> tuple[int, Scores]:
-    """The number of rows, and the scores of those that have a label."""
+def write_predictions(
+    model: Model, source: Any, output: Path | None, inputs: Sequence[Path], cores: int
+) -> tuple[int, Scores]:
+    """Without an `output`, to standard output. Returns the number of rows, and the scores of those with a label."""
     scores = ErrorScores() if model.is_regression else ClassScores(model.class_names)
-    writer, count = csv.writer(file, lineterminator="\n"), 0
+    chunks, count = read_new_rows(source, model.preprocessor), 0
+    chunk = next(chunks)
+    header = _header(model, chunk)
     names = np.array(list(_cells(model.class_names)), object)
-    with own_threads(cores):
-        for number, chunk in enumerate(read_new_rows(source, model.preprocessor)):
-            if number == 0:
-                writer.writerow(_header(model, chunk))
+    chunks = chain([chunk], chunks)
+    with _predictions_file(output, header, inputs) if output else nullcontext(sys.stdout) as file, own_threads(cores):
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        for chunk in chunks:
             step = _CELLS_AT_ONCE // (len(names) + 4)
             for first in range(0, chunk.X.shape[0], step):
                 part = slice(first, first + step)
@@ -52,28 +60,31 @@ def write_predictions(model: Model, source: Any, file: TextIO, cores: int = 1) -
 
 
 @contextmanager
-def predictions_file(path: Path, inputs: Sequence[Path]) -> Iterator[TextIO]:
-    """It is written whole or not at all, and replaces only earlier predictions."""
+def _predictions_file(path: Path, header: Sequence[str], inputs: Sequence[Path]) -> Iterator[TextIO]:
+    """It is written whole or not at all, and replaces only predictions with the very same columns."""
     if path.exists():
         if any(other.exists() and path.samefile(other) for other in inputs):
             raise InputError(f"{path} is one of this command's inputs, so it is left as it is. Give another --output.")
-        if not (path.is_file() and _holds_predictions(path)):
+        if not (path.is_file() and _is_replaceable(path, header)):
             raise InputError(
-                f"{path} exists and doesn't hold predictions, so it is left as it is. Give another --output."
+                f"{path} exists and has other columns than these predictions, so it is left as it is. "
+                "Give another --output, or delete it."
             )
     with atomic(path.resolve()) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         yield file
 
 
-def _holds_predictions(path: Path) -> bool:
-    with path.open(encoding="utf-8", errors="replace") as file:
-        header = file.readline(2**20).rstrip("\n")
-    return not path.stat().st_size or bool(re.search(rf'(^|,){PREDICTION}($|,"?probability_)', header))
+def _is_replaceable(path: Path, header: Sequence[str]) -> bool:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(header)
+    expected = line.getvalue().encode()
+    with path.open("rb") as file:
+        return file.read(len(expected)) in (b"", expected)
 
 
-def _header(model: Model, chunk: NewRows) -> list[object]:
+def _header(model: Model, chunk: NewRows) -> list[str]:
     own = [PREDICTION, *(f"probability_{name}" for name in model.class_names)]
-    return [*(as_cell(f"input_{name}" if name in own else name) for name in chunk.identifiers), *own]
+    return [*(str(as_cell(f"input_{name}" if name in own else name)) for name in chunk.identifiers), *own]
 
 
 def _cells(texts: Iterable[str]) -> Iterator[object]:

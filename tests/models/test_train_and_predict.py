@@ -52,6 +52,7 @@ def folder(tmp_path_factory):
 
 def predicted(folder, frame):
     frame.to_csv(folder / "new.csv", index=False)
+    (folder / "out.csv").unlink(missing_ok=True)
     printed = run("predict", folder / "m.model", folder / "new.csv", "--output", folder / "out.csv")
     return printed, pd.read_csv(folder / "out.csv", dtype={"customer_id": str})
 
@@ -104,6 +105,21 @@ def test_nothing_else_is_overwritten(folder):
         with pytest.raises(InputError, match="left as it is"):
             run(*command)
     assert [path.read_bytes() for path in (data, model, notes)] == before
+
+
+def test_only_predictions_with_the_same_columns_are_replaced(folder, tmp_path):
+    output = tmp_path / "out.csv"
+    command = "predict", folder / "m.model", folder / "train.csv", "--output", output
+    run(*command)
+    header = output.read_text().splitlines()[0]
+    output.write_text(f"{header}\n")
+    run(*command)
+    assert len(pd.read_csv(output)) == 120
+    for own in ("name,prediction\nme,7\n", f"{header},my notes\n"):
+        output.write_text(own)
+        with pytest.raises(InputError, match="left as it is"):
+            run(*command)
+        assert output.read_text() == own
 
 
 def rezipped(content, change):
