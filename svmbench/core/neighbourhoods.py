@@ -128,7 +128,7 @@ class Leaves:
         is_first[::_PANEL] = True
         for first in range(0, len(leaf), _PANEL):
             panel = slice(first, first + _PANEL)
-            reached = near[leaf[panel][is_first[panel]]].any(axis=0)
+            reached = np.logical_or.reduce(near[leaf[panel][is_first[panel]]])
             if batches and (length := first - batches[-1][0].start) < _MOST_SOURCES:
                 run, before = batches[-1]
                 apart = (sizes @ before) * (length + _SETTING_OUT) + (sizes @ reached) * (_PANEL + _SETTING_OUT)

@@ -1,13 +1,15 @@
-"""Extended precision against decimal arithmetic with 60 digits."""
+"""Evaluation in other precisions than float64: pairs of floats against 60 digits, and float32 against the formula."""
 
 from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.svm import SVC
 
 from svmbench import Kernel, Problem
 from svmbench.core.evaluation import Evaluator
+from tests.solvers.support import KERNELS, blobs
 
 decimals = np.vectorize(lambda value: Decimal(float(value)) + Decimal(float(value - float(value))), otypes=[object])
 FORMULAS = {
@@ -45,3 +47,15 @@ def test_a_linear_function_far_from_the_origin_keeps_its_digits():
         check(found, centred @ decimals(found.w))
         w = decimals(coef - coef.mean()) @ centred
         assert w @ w <= found.squared_norm_bound <= float(w @ w) * (1 + 1e-13)
+
+
+@pytest.mark.parametrize("kernel", [KERNELS["rbf"], KERNELS["poly"]], ids=str)
+def test_only_rows_without_loss_are_left_in_float32(kernel):
+    X, y = blobs(0, 4000)
+    peer = SVC(kernel=kernel.kind, **kernel.parameters).fit(X, y)
+    coef = np.bincount(peer.support_, peer.dual_coef_[0], len(y))
+    found, exact = Evaluator(Problem(X, y, 1, kernel)).of_dual(coef), peer.decision_function(X)
+    is_rough = found.errors > 1e-6
+    assert is_rough.mean() > 0.5
+    assert (np.abs(found.values + peer.intercept_ - exact) <= found.errors).all()
+    assert (y * exact - found.errors > 1)[is_rough].all()
