@@ -90,7 +90,11 @@ def _assemble(samples: Samples, spec: DatasetSpec, credit: Credit) -> Dataset:
         raise InputError(f"There are no features beside the label.{left_out}")
     numbers, categories, y = _stored(samples.numbers), _category_codes(samples), samples.labels
     is_sparse = not isinstance(numbers, np.ndarray)
-    limits.require_moderate(numbers if isinstance(numbers, np.ndarray) else numbers.data)
+    cells = (numbers if isinstance(numbers, np.ndarray) else numbers.data).ravel()
+    # One pass shows for most data that no cell is too large or missing, since NaN fails the comparison.
+    is_plain = bool(np.einsum("i,i", cells, cells) < limits.MAX_MAGNITUDE**2)
+    if not is_plain:
+        limits.require_moderate(cells)
     automatic = "none" if spec.precomputed else "maxabs" if is_sparse else "standard"
     scale = automatic if spec.scale == "auto" else spec.scale
     samples = _with_copies_grouped(replace(samples, numbers=numbers), categories, spec)
@@ -100,7 +104,7 @@ def _assemble(samples: Samples, spec: DatasetSpec, credit: Credit) -> Dataset:
         features=features,
         label=samples.schema.label,
         class_counts=dict(zip(y.names, y.counts().tolist(), strict=True)) if isinstance(y, Levels) else {},
-        columns=_describe_numbers(samples, scale) + _describe_categories(samples),
+        columns=_describe_numbers(samples, scale, may_have_gaps=not is_plain) + _describe_categories(samples),
         dropped=list(samples.dropped),
         notes=[*samples.notes, *labels.untested_classes(samples)],
         credit=spec.credit or credit.text,
@@ -180,7 +184,7 @@ def _with_copies_grouped(samples: Samples, categories: np.ndarray, spec: Dataset
     )
 
 
-def _describe_numbers(samples: Samples, scale: str) -> list[ColumnSummary]:
+def _describe_numbers(samples: Samples, scale: str, may_have_gaps: bool) -> list[ColumnSummary]:
     numbers, names, width = samples.numbers, samples.schema.numbers, samples.numbers.shape[1]
     if samples.schema.kernel_columns is not None:
         return [ColumnSummary(counted(width, "column"), "kernel values", "used as given", 0)]
@@ -188,7 +192,8 @@ def _describe_numbers(samples: Samples, scale: str) -> list[ColumnSummary]:
     if not isinstance(numbers, np.ndarray):
         kind = f"number (sparse, {numbers.nnz / numbers.shape[0]:.1f} non-zero in a row)"
         return [ColumnSummary(everything, kind, SPARSE_SCALING_WORDS[scale], 0)]
-    missing = np.bincount(np.flatnonzero(np.isnan(numbers)) % width, minlength=width).tolist()
+    gaps = np.flatnonzero(np.isnan(numbers) if may_have_gaps else [])
+    missing = np.bincount(gaps % width, minlength=width).tolist()
     if names is None or width > MAX_LISTED_COLUMNS:
         names, missing = (everything,), [sum(missing)]
     return [
