@@ -76,12 +76,12 @@ def untested_classes(samples: Samples) -> list[str]:
         note += "its accuracy is only the recall of one class." if tested.sum() == 1 else "its scores leave them out."
     elif samples.groups is None:
         tested = labels.counts() > 1
-        note = "Only one row is labelled {}. Such a row is always trained on, and never tested."
+        note = "Only one row is labelled {}. No model can both learn that class and be tested on it."
     else:
         some_group = np.zeros(len(labels.names), dtype=int)
         some_group[labels.codes] = samples.groups
         tested = np.bincount(labels.codes, weights=samples.groups != some_group[labels.codes]) > 0
-        note = "Only one row or group is labelled {}. It is always trained on, and never tested."
+        note = "Only one row or group is labelled {}. No model can both learn that class and be tested on it."
     untested = [labels.names[code] for code in np.flatnonzero(~tested)]
     return [note.format(listed(untested))] if untested else []
 

@@ -62,6 +62,8 @@ def test_numbers_with_units_do_not_become_categories(frame, load):
     ("cells", "message"),
     [
         (["5%", "10%", "15%"], "without units"),
+        (["1.5D+03", "2.5D+00", "1.0D+01"], "Write plain numbers"),
+        (["2", "inf", "3"], "list it under `missing`"),
         (["$5", "$10", "$15"], "without units"),
         (["1", "2", "3", "."], "'.' in row 5.*`missing`"),
         (["1", "2", "-"], "'-' in row 4.*`missing`"),

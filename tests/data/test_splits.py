@@ -144,6 +144,9 @@ def test_an_identifier_is_found_without_a_header(load):
         ("who", PATIENT * 77 % 120, 720),
         ("who", [chr(97 + n // 12) + chr(97 + n % 12) for n in PATIENT], 720),
         ("patient_id", PATIENT, 90),
+        ("Subject", PATIENT * 7 % 15, 90),
+        ("who", PATIENT, 90),
+        ("who", [f"S{n}" for n in PATIENT], 90),
     ],
 )
 def test_what_may_be_a_group_or_a_category_is_asked_about(name, values, rows, load):
@@ -178,6 +181,29 @@ def test_a_number_that_gives_a_rare_class_away_is_asked_about(load):
         load(coin_flips(40).assign(invoice=np.arange(40) ** 2, label=["a"] * 38 + ["b"] * 2))
 
 
+@pytest.mark.parametrize(("start", "direction"), [(1.6e9, 1), (1.6e9, -1), (44_000, 1)])
+def test_a_time_stamp_that_gives_the_label_away_is_asked_about(start, direction, load):
+    stamps = start + direction * np.random.default_rng(0).random(100).cumsum().round(3)
+    with pytest.raises(InputError, match="gives the label away"):
+        load(coin_flips(100).sort_values("label").assign(when=stamps))
+    assert left_out(load(coin_flips(100).assign(when=stamps))) == []
+
+
+def test_a_file_may_be_sorted_by_a_year_that_predicts_the_label_well(load):
+    rng = np.random.default_rng(0)
+    years = np.sort(rng.integers(1950, 2020, 300))
+    assert left_out(load(coin_flips(300).assign(year=years, label=years + rng.normal(0, 3, 300) > 1990))) == []
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_long_numbers_with_a_weak_link_to_the_label_stay_a_feature(task, load):
+    rng = np.random.default_rng(0)
+    revenue = rng.integers(10**7, 10**8, 300)
+    score = revenue / revenue.std() + rng.normal(0, 3, 300)
+    table = coin_flips(300).assign(revenue=revenue, label=score if task == "regression" else score > 2)
+    assert left_out(load(table, task=task)) == []
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_whole_measurements_stay_features(seed, load):
     rng = np.random.default_rng(seed)
@@ -208,7 +234,7 @@ def test_a_rare_class_is_always_trained_on(rare, frame, load):
     dataset = load(frame)
     for split in make_splits(dataset, 5, 0.25, seed=0):
         assert np.count_nonzero(dataset.labels[split.test] == 1) == (rare > 1)
-    assert any("never tested" in note for note in dataset.summary.notes) == (rare == 1)
+    assert any("be tested on it" in note for note in dataset.summary.notes) == (rare == 1)
 
 
 def test_a_class_that_lies_within_the_groups_of_a_rarer_one_is_trained_on(load):

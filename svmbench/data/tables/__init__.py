@@ -35,10 +35,12 @@ COPYING_THREADS = 2
 
 INFINITY = r"(?i)^\s*[-+−]?(inf(inity)?|∞)\s*$"
 ABBREVIATION = re.compile(r"(?!YES$|NO$)[A-Z]{2,4}|LATAM")
-# As in $12.50, (1,200), 3.5-, 45% and 18.7 mm.
-DECORATED_NUMBER = r"^\s*[-+(<>~\p{Sc} ]*[0-9]+([ ,][0-9]{3})*([.,][0-9]+)?\s*[-)]?\s*[\pL\p{Sc}%°/²³]{0,8}\s*$"
+# As in $12.50, (1,200), 3.5-, 45%, 18.7 mm and Fortran's 1.5D+03.
+DECORATED_NUMBER = (
+    r"^\s*[-+(<>~\p{Sc} ]*[0-9]+([ ,][0-9]{3})*([.,][0-9]+([dDeE][-+]?[0-9]+)?)?\s*[-)]?\s*[\pL\p{Sc}%°/²³]{0,8}\s*$"
+)
 # As in ".", "--", "#DIV/0!" and "unknown": what people and programs write where a number is lacking.
-PLACEHOLDER = r"(?i)^\s*([^\pL\pN]+|#.*|missing|unknown|none|nil|null|nan|n[./]?[ad]\.?)\s*$"
+PLACEHOLDER = r"(?i)^\s*([^\pL\pN]+|#.*|missing|unknown|none|nil|null|nan|[-+]?inf|n[./]?[ad]\.?)\s*$"
 # A scale such as "1, 2, 3, more" has no more numbers than this.
 FEW_STEPS = 5
 

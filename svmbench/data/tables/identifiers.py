@@ -24,6 +24,7 @@ IDENTIFIER_NAME = re.compile(
     r"|(record|sample|case|serial|customer|client|user|patient|subject|passenger|employee|order)"
     r"[ _.]?(id|no\.?|nr|number))|.*[a-z](Id|ID)"
 )
+SUBJECT_NAME = re.compile(r"(?i)subj(ect)?|patient|participant|person|speaker|user|customer|animal|donor")
 DATE = r"^\s*([0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}|[0-9]{1,2}[- ]\pL{3,9}\.?[- ][0-9]{2,4})([ T].*)?$"
 QUICK_LOOK_ROWS = 1_000
 JUDGED_ROWS = 20_000  # chosen at random, so that many pairs still share a value
@@ -35,7 +36,9 @@ MOST_ROWS_PER_IDENTIFIER = 200
 ISSUED_DIGITS, SURELY_ISSUED_DIGITS = 6, 8
 # How well labels agree, from 0 for chance to 1. Between neighbouring values, whole measurements in public data reach
 # 0.7, and long ones such as map coordinates 0.4.
-SLIGHT, SOME, HIGH, NEARLY_ALL = 0.25, 0.5, 0.7, 0.8
+SLIGHT, SOME, HIGH, NEARLY_ALL, ALL = 0.25, 0.5, 0.7, 0.8, 0.99
+FEWEST_SUBJECTS = 6  # a column with fewer values is a category, whatever it says about the label
+CLOCK_START = 10_000  # days since 1900 and seconds since 1970 are larger
 
 
 @dataclass
@@ -157,10 +160,22 @@ def _may_be_identifier(name: str, cells: Cells, found: Identifiers) -> bool:
         return found.reasons[name].startswith("unique text") and _repeats(cells)
     rows = len(cells.numbers)
     some = cells.take(np.arange(0, rows, 1 + rows // (2 * QUICK_LOOK_ROWS)))
-    if cells.words is None and (not _are_whole(some.numbers) or (some.numbers < 0).any()):
+    if not some.present or (cells.words is None and not _may_be_counted(some)):
         return False
-    many = some.distinct > max(FEW_VALUES, min(rows / MOST_ROWS_PER_IDENTIFIER, QUICK_LOOK_ROWS / 2))
-    return many or (some.present > 0 and bool(IDENTIFIER_NAME.fullmatch(name)))
+    if some.distinct > max(FEW_VALUES, min(rows / MOST_ROWS_PER_IDENTIFIER, QUICK_LOOK_ROWS / 2)):
+        return True
+    few_subjects = some.distinct >= FEWEST_SUBJECTS and (SUBJECT_NAME.fullmatch(name) or _looks_issued(some))
+    return bool(few_subjects or IDENTIFIER_NAME.fullmatch(name))
+
+
+def _may_be_counted(cells: Cells) -> bool:
+    """Whether the numbers are whole and not negative, or could be time stamps, which number the rows as well."""
+    numbers = cells.numbers_only()
+    if _are_whole(numbers):
+        return not (numbers < 0).any()
+    steps = np.diff(numbers)
+    in_order = (steps >= 0).all() or (steps <= 0).all()
+    return bool(in_order and numbers.min() >= max(CLOCK_START, numbers.max() / 2))
 
 
 def _different_rows(features: list[Cells], rows: int) -> np.ndarray:
@@ -188,6 +203,7 @@ class _Evidence:
     equal_values: float
     next_values: float
     long_numbers_recur: bool
+    has_trend: bool  # which shows a weaker link to the label than neighbours do
     is_regression: bool
 
     def gives_label_away(self, issued: bool) -> bool:
@@ -204,7 +220,20 @@ class _Evidence:
         same, near = (_agreement(labels[:-1][pairs], labels[1:][pairs]) for pairs in (equal & early, ~equal))
         if labels.dtype.kind != "f" and _sorts_the_classes(labels):
             near = 1.0  # however rare a class is
-        return cls(same, near, _long_numbers_recur(values), labels.dtype.kind == "f")
+        return cls(same, near, _long_numbers_recur(values), _has_trend(labels), labels.dtype.kind == "f")
+
+
+def _has_trend(labels: np.ndarray) -> bool:
+    """Whether the target, or any class, is correlated with its place in this order by three standard errors."""
+    if len(labels) < 2:
+        return False
+    places = np.arange(len(labels)) - (len(labels) - 1) / 2
+    if labels.dtype.kind == "f":
+        sums, variances = places @ labels, labels.var()
+    else:
+        shares = np.bincount(labels) / len(labels)
+        sums, variances = np.bincount(labels, places), shares * (1 - shares)
+    return bool(np.any(sums**2 > 9 * variances * (places @ places)))
 
 
 def _sorts_the_classes(labels: np.ndarray) -> bool:
@@ -249,20 +278,26 @@ def _looks_issued(cells: Cells) -> bool:
     if cells.words is not None:
         return bool(matches(cells.words, "[0-9]").all())
     steps = np.diff(cells.numbers_only()[:JUDGED_ROWS])
-    return _digits(cells) >= ISSUED_DIGITS or bool(np.sum(steps > 0) > 9 * np.sum(steps < 0))
+    is_clock = not _are_whole(steps)  # other fractions are never judged
+    return is_clock or _digits(cells) >= ISSUED_DIGITS or bool(np.sum(steps > 0) > 9 * np.sum(steps < 0))
 
 
 def _verdict(name: str, cells: Cells, evidence: _Evidence) -> bool | InputError:
     """Whether the column is an identifier; or the question to ask, where its values allow both answers."""
     is_text = cells.words is not None
-    if not is_text and not _are_whole(cells.numbers):
+    if not is_text and not _may_be_counted(cells):
         return False
     issued = _looks_issued(cells)
     are_names = is_text or evidence.next_values < SLIGHT
     small_groups = cells.distinct > FEW_VALUES and cells.present <= FEW_VALUES * cells.distinct
     if are_names and issued and small_groups and (evidence.equal_values >= SOME or evidence.long_numbers_recur):
         return True
-    if evidence.equal_values >= HIGH and (issued or _is_named(name) or (are_names and (small_groups or not is_text))):
+    named = _is_named(name) or bool(SUBJECT_NAME.fullmatch(name))
+    # A category or a measurement such as a year may predict the label well, but hardly without fail.
+    like_a_year = evidence.next_values >= SOME and not is_text and 1 < np.nanmin(cells.numbers) < CLOCK_START
+    like_a_feature = like_a_year or cells.distinct <= FEW_VALUES
+    agree = evidence.equal_values >= (ALL if like_a_feature and not named else HIGH)
+    if agree and (issued or named or (are_names and (small_groups or not is_text))):
         return InputError(
             f"Rows with the same {quoted(name)} nearly always have the same label. If it identifies a patient, "
             "customer or the like, name it under `groups`, so that its rows stay on one side of every split. "
@@ -271,12 +306,13 @@ def _verdict(name: str, cells: Cells, evidence: _Evidence) -> bool | InputError:
     if is_text:
         return False
     nearly_all = 0.7 if issued and evidence.next_values else 0.9
-    unrelated_code = evidence.next_values == 0 and _digits(cells) >= SURELY_ISSUED_DIGITS
+    unrelated = evidence.next_values == 0 and not evidence.has_trend
+    unrelated_code = unrelated and _digits(cells) >= SURELY_ISSUED_DIGITS and _are_whole(cells.numbers)
     if (unrelated_code or evidence.gives_label_away(issued)) and cells.distinct >= nearly_all * cells.present:
         if unrelated_code:
             return True
         return InputError(
-            f"Column {quoted(name)} holds whole numbers that hardly ever repeat, and their size gives the label "
-            "away. If it is an identifier, name it under `drop`; if it is a measurement, name it under `keep`."
+            f"Column {quoted(name)} holds numbers that hardly ever repeat, and their size gives the label away. "
+            "If it is an identifier or a time stamp, name it under `drop`; if it is a measurement, under `keep`."
         )
     return False
