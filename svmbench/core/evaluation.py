@@ -19,6 +19,7 @@ _EXTENDED_WORK = 3e8
 _OPERATIONS_PER_EXP = 30
 # Screening in float32 pays from this many kernel values on, and while its errors are a modest part of the margin.
 _SCREENED_FROM, _SCREENED_UP_TO = 2e6, 0.6
+_SAMPLE, _CLEAR_SHARE = 64, 0.65  # float32 costs half as much, so it must settle well over half of the rows
 _LEEWAY = 0.01  # for the intercept and the model, which may still change a little
 
 
@@ -146,18 +147,26 @@ class Evaluator:
             return None
         errors, magnitudes = self.rounding(coef)
         rough_errors = errors * (np.finfo(np.float32).eps / EPS)
-        if not np.mean(rough_errors) < _SCREENED_UP_TO or not (single := Space.single(problem.X, problem.kernel)):
-            return None
+        values, found_errors = np.empty((2, problem.n))
 
         def evaluate(space: Space, rows: Rows, which: Array, bounds: Array) -> None:
             values[which], largest_skipped = near_product(space, rows[which], rows[used], coef[used])
             found_errors[which] = bounds[which] + largest_skipped * np.abs(coef).sum()
 
-        values, found_errors = np.empty((2, problem.n))
-        evaluate(self.space, self.rows, used, errors)
-        evaluate(*single, others, rough_errors)
-        margins = problem.y * (values + HINGE.intercept(values, problem.y, problem.upper))
-        evaluate(self.space, self.rows, others[~(margins - found_errors > 1 + _LEEWAY)[others]], errors)
+        def is_clear(which: Array, bounds: Array, known: Array | slice) -> Array:
+            b = HINGE.intercept(values[known], problem.y[known], problem.upper[known])
+            return problem.y[which] * (values[which] + b) - bounds[which] > 1 + _LEEWAY
+
+        if not np.mean(rough_errors) < _SCREENED_UP_TO or np.ptp(problem.y[used]) == 0:
+            return None
+        is_sampled = np.arange(len(others)) % (len(others) // _SAMPLE + 1) == 0
+        sample, others = others[is_sampled], others[~is_sampled]
+        evaluate(self.space, self.rows, np.concatenate([used, sample]), errors)
+        pays = is_clear(sample, rough_errors, used).mean() > _CLEAR_SHARE
+        if pays and (single := Space.single(problem.X, problem.kernel)):
+            evaluate(*single, others, rough_errors)
+            others = others[~is_clear(others, found_errors, slice(None))]
+        evaluate(self.space, self.rows, others, errors)
         return values, found_errors, magnitudes
 
     @cached_property
