@@ -81,6 +81,11 @@ def test_a_target_must_be_a_number(frame, load):
         load(frame, task="regression")
 
 
+def test_genotypes_are_different_classes(frame, load):
+    genotypes = ["AABB", "AaBb", "Aabb", "aabb"]
+    assert sorted(load(frame.assign(left=genotypes * 15)).classes) == genotypes
+
+
 def test_letter_case_counts_in_short_codes(frame, load):
     assert load(frame.assign(left=["AA", "Aa", "aa"] * 20)).classes == ("AA", "Aa", "aa")
 

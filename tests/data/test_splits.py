@@ -176,6 +176,12 @@ def test_a_number_that_gives_the_label_away_is_asked_about(shuffled, header, loa
     assert [load(content, **{answer: "1"}).summary.features for answer in ("drop", "keep")] == [4, 5]
 
 
+@pytest.mark.parametrize("numbers", [np.r_[np.arange(99) ** 2, -1], -(np.arange(100) ** 2)])
+def test_negative_numbers_do_not_hide_an_identifier(numbers, load):
+    with pytest.raises(InputError, match="gives the label away"):
+        load(coin_flips(100).sort_values("label").assign(invoice=numbers))
+
+
 def test_a_number_that_gives_a_rare_class_away_is_asked_about(load):
     with pytest.raises(InputError, match="gives the label away"):
         load(coin_flips(40).assign(invoice=np.arange(40) ** 2, label=["a"] * 38 + ["b"] * 2))

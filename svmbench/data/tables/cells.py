@@ -206,6 +206,7 @@ def _sampled_text(columns: Sequence[pa.ChunkedArray]) -> pa.Array:
     return tidy(pa.chunked_array(chunks, pa.large_string()).drop_null().combine_chunks())
 
 
+GENOTYPE = re.compile(r"(?=.*[A-Z])(?i:(([a-z])\2)+)")  # pairs of one letter, not all small
 PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 
 
@@ -268,7 +269,7 @@ def single_spaced(text: str) -> str:
 
 
 def _folding(words: Sequence[str]) -> Callable[[str], str]:
-    """Yes, yes and "yes." are one word, as are Y and y beside N. But in Aa and AA the case is the meaning."""
+    """Yes, yes and "yes." are one word, as are Y and y beside N. But in Aa and AaBb the case is the meaning."""
 
     def plain(word: str) -> str:
         word = unicodedata.normalize("NFKC", word).translate(PLAIN_PUNCTUATION)
@@ -276,7 +277,9 @@ def _folding(words: Sequence[str]) -> Callable[[str], str]:
 
     def fold(word: str) -> str:
         word = plain(word)
-        return word.casefold() if two_letters or len(word) > 2 or word.casefold() == "no" else word
+        is_word = two_letters or (len(word) > 2 and not genotypes) or word.casefold() == "no"
+        return word.casefold() if is_word else word
 
+    genotypes = any(GENOTYPE.fullmatch(word) and word not in (word.capitalize(), word.upper()) for word in words)
     two_letters = all(len(plain(word)) == 1 for word in words) and len({plain(word).casefold() for word in words}) == 2
     return fold

@@ -169,12 +169,12 @@ def _may_be_identifier(name: str, cells: Cells, found: Identifiers) -> bool:
 
 
 def _may_be_counted(cells: Cells) -> bool:
-    """Whether the numbers are whole and not negative, or could be time stamps, which number the rows as well."""
+    """Whether the numbers are whole and not signed measurements, or could be time stamps, which number the rows as well."""
     numbers = cells.numbers_only()
-    if _are_whole(numbers):
-        return not (numbers < 0).any()
     steps = np.diff(numbers)
     in_order = (steps >= 0).all() or (steps <= 0).all()
+    if _are_whole(numbers):
+        return bool(in_order or len(np.unique(numbers[numbers < 0])) <= 1)  # one, such as -1, may stand for "none"
     return bool(in_order and numbers.min() >= max(CLOCK_START, numbers.max() / 2))
 
 
