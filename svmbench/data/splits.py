@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal
 
 import numpy as np
 
@@ -167,7 +166,8 @@ def _row_hashes(X: Matrix, seed: int = 0) -> np.ndarray:
 
 def _bits(values: np.ndarray) -> np.ndarray:
     """Round numbers differ only in their high bits, which a product would lose, so those are copied down."""
-    order: Literal["F", "K"] = "F" if values.shape[-1] <= 2 * TELLING_COLUMNS else "K"  # short rows make slow loops
-    bits = np.add(values, 0.0, dtype=np.float64, order=order).view(np.uint64)  # adding makes −0 into 0
+    if values.shape[-1] <= 2 * TELLING_COLUMNS:
+        values = np.asfortranarray(values)  # short rows make slow loops
+    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # adding makes −0 into 0
     bits ^= bits >> np.uint64(37)
     return bits

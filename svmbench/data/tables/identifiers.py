@@ -169,7 +169,7 @@ def _may_be_identifier(name: str, cells: Cells, found: Identifiers) -> bool:
 
 
 def _may_be_counted(cells: Cells) -> bool:
-    """Whether the numbers are whole and not signed measurements, or could be time stamps, which number the rows as well."""
+    """Whether the numbers are whole and not signed measurements, or could be time stamps."""
     numbers = cells.numbers_only()
     steps = np.diff(numbers)
     in_order = (steps >= 0).all() or (steps <= 0).all()
