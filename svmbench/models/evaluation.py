@@ -57,6 +57,8 @@ class ClassScores:
         within = f"95% interval {interval[0]:.1%} to {interval[1]:.1%}" if interval else ""
         present = np.count_nonzero(sizes)
         chance = f"guessing scores {1 / present:.1%}" if present > 1 else "these rows hold only one class"
+        if not sizes[: len(self.names)].any():
+            chance = "the model knows none of these rows' classes"
         table = [
             ("Accuracy", f"{scores['accuracy']:.1%}", within),
             ("Baseline", f"{scores['baseline_accuracy']:.1%}", "always guessing the training rows' largest class"),
