@@ -40,6 +40,7 @@ DELIMITER_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", 
 SAMPLE_CHARACTERS = 2_500
 SAMPLE_LINES = 8  # of a table so wide that fewer fit in the sample
 LONG_LINE = 20_000
+TEXT = pd.ArrowDtype(pa.large_string())  # unlike str, it makes no Python object of each cell
 
 
 @dataclass(frozen=True)
@@ -194,7 +195,7 @@ class _Parser:
     def typed_columns(self, decimal: str, spelled: set[int]) -> tuple[pa.ChunkedArray, ...] | None:
         """The quick way. None unless every column that starts with numbers holds plain ones throughout."""
         text_types = {
-            position: "category" if self.layout.repeats[position] and not numeric else str  # pandas parses categories
+            position: "category" if self.layout.repeats[position] and not numeric else TEXT  # pandas parses categories
             for position, numeric in enumerate(self.layout.numeric)
             if not numeric or position in spelled
         }
@@ -205,7 +206,7 @@ class _Parser:
         return tuple(array.dictionary_encode() if at in spelled else array for at, array in arrays)
 
     def text_columns(self) -> tuple[pa.ChunkedArray, ...]:
-        return tuple(map(_to_arrow, self._parse(set(range(self.layout.width)), dtype=str)))
+        return tuple(map(_to_arrow, self._parse(set(range(self.layout.width)), dtype=TEXT)))
 
     def require_whole_rows(self, columns: tuple[pa.ChunkedArray, ...]) -> None:
         """pandas fills up short rows, and lets a stray quote swallow lines. Look where it may have."""
@@ -274,4 +275,4 @@ def _to_arrow(column: pd.Series) -> pa.ChunkedArray:
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:
     cells = column.chunks[-1].dictionary if pa.types.is_dictionary(column.type) and len(column) else column
-    return pa.types.is_large_string(cells.type) and bool(matches(cells.drop_null(), "[\r\n]").any())
+    return cells.type in (pa.string(), pa.large_string()) and bool(matches(cells.drop_null(), "[\r\n]").any())
