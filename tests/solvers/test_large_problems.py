@@ -1,8 +1,10 @@
 """The paths that small problems never take: working sets, shrinking, caches, threads and limits."""
 
 import _thread
+import signal
 import threading
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -114,7 +116,11 @@ def test_at_the_time_limit_the_best_model_so_far_is_returned(solver):
     assert result.dual < result.primal < np.inf
 
 
-def test_ctrl_c_stops_a_fit_that_would_take_hours():
+def test_ctrl_c_stops_a_fit_that_would_take_hours(request):
+    # A shell starts its background jobs with SIGINT ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     problem = noisy_problem(200_000, 1e6)
     solved(noisy_problem(20, 1), "smo")
     threading.Timer(0.5, _thread.interrupt_main).start()
