@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from svmbench.solvers.registry import Options as Options
     from svmbench.solvers.registry import register as register
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Each name is imported on first use, so that `import svmbench` loads no numerical library.
 _HOMES = {

@@ -162,7 +162,8 @@ def _splits(manifest: Manifest, config: Config, runs: pd.DataFrame) -> Iterator[
 def _selection(results: Results, config: Config) -> Iterator[str]:
     settings, designs = config.selection.shared, Design.each(config)
     cv = results.cv[results.cv["solver"] == settings.solver]
-    fixed, varied = {}, {}
+    fixed: dict[str, str] = {}
+    varied: dict[str, str] = {}
     for name, design in designs.items():
         runs, candidates = (frame[frame["dataset"] == name] for frame in (results.runs, cv))
         phrases = list(_parameters(design, runs, candidates))

@@ -74,7 +74,7 @@ def _write_results(job: AggregateJob, folder: Path, stage: Path) -> None:
 
 def _without_room(archives: list[Path], megabytes: float | None) -> set[str]:
     """The keys of the largest solutions, as many as must go for the others to fit."""
-    members = {}
+    members: dict[str, int] = {}
     for path in archives if megabytes else ():
         with ZipFile(path) as archive:
             members |= {member.filename: member.compress_size + ZIP_ENTRY_BYTES for member in archive.infolist()}

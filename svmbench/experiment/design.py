@@ -49,7 +49,7 @@ class Design:
     @property
     def sampling(self) -> Sampling:
         shared = self.config.model_dump(include=set(Sampling.model_fields))
-        return Sampling(**shared | {"splits": self.dataset.splits or self.config.splits})
+        return Sampling.model_validate(shared | {"splits": self.dataset.splits or self.config.splits})
 
     @property
     def grids(self) -> list[Grid]:

@@ -32,7 +32,7 @@ def run_workflow(config_file: Path, name: str, cores: int | None, fail_on_failur
     command = [
         *(sys.executable, "-P", "-m", "snakemake", "summarise", "--forcerun", "summarise"),
         *("--snakefile", str(TEMPLATE / "Snakefile"), "--configfile", str(config_file.absolute())),
-        *("--cores", str(cores or "all"), "--nolock"),
+        *("--cores", str(cores or "all"), "--nolock", "--rerun-incomplete"),
         *(("--config", "fail_on_failure=True") if fail_on_failure else ()),
     ]
     # A profile that is set for other workflows might send these jobs to a cluster.
@@ -67,13 +67,15 @@ def _lock(name: str) -> Iterator[int]:
 
 @contextmanager
 def _stopping_too(snakemake: int) -> Iterator[None]:
-    """On SIGTERM Snakemake would let its jobs finish, so they are ended as well."""
+    """On SIGTERM Snakemake would let its jobs finish, and wait for ever on one that is ended. So it is killed."""
 
     def stop(number: int, _: object) -> None:
         with suppress(psutil.Error):
             parent = psutil.Process(snakemake)
-            processes = [parent, *parent.children(recursive=True)]
-            for process in processes:
+            parent.suspend()  # so that it starts no further job
+            jobs = parent.children(recursive=True)
+            parent.kill()
+            for process in jobs:
                 with suppress(psutil.Error):
                     process.terminate()
         sys.exit(128 + number)

@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -88,6 +89,7 @@ def test_sigterm_stops_the_fit_and_lets_no_second_run_in_before(tmp_path, monkey
         started = psutil.Process(run.pid).children(recursive=True)
         assert int(pid_file.read_text()) in [process.pid for process in started]
         run.terminate()
+        assert run.wait(20) == 128 + signal.SIGTERM
     alive = psutil.wait_procs(started, timeout=10)[1]
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
 
