@@ -37,7 +37,7 @@ check-wheels: .venv/bin/uv
 
 reference: .venv/installed
 	rm -rf results/reference reports/reference
-	snakemake --cores 8 --configfile benchmarks/reference.yaml
+	snakemake --cores 8 --config name=reference 'report={formats: [svg]}'
 
 pin: .venv/bin/uv
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

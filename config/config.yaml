@@ -5,7 +5,8 @@ seed: 0
 datasets:
   - breast_cancer
   - wine
-  - digits # ten classes, and 1,347 training rows
+  - {name: iris, kernels: [rbf]} # a dataset may have its own kernels or C
+  - digits # ten classes, and 1,350 training rows
   - {name: mixture, rows: 1400} # generated, with two features, so that its boundaries can be drawn
 kernels: [linear, poly, rbf] # C, the degree and rbf's gamma are cross-validated on their default grids
 solvers: [interior-point, osqp, smo, subgradient, libsvm]

@@ -26,7 +26,7 @@ class Grid(Record):
     """One kernel on one dataset: its problems, and the candidates that each is chosen from."""
 
     kernel: KernelSpec
-    losses: tuple[str, ...] = ("hinge",)
+    losses: tuple[str, ...]
     C: tuple[float, ...]
     epsilon: tuple[float, ...] = ()
     selection: SelectionSettings

@@ -162,7 +162,9 @@ class Plan:
         settings = {key: value for key, value in config.items() if key not in (*NOT_MEASURED, "datasets")}
         designs = Design.each(self.config).values()
         grids = [part.model_dump(mode="json") for design in designs for part in (design.sampling, *design.grids)]
-        versions = {name: version for part in code for name, version in part.versions.items()}
+        # A solver's file may hold others too, whose libraries this run doesn't use.
+        used: list[Code | SolverRecord] = [*self.rule_code.values(), *self._kernels.values(), *self._records.values()]
+        versions = {name: version for part in used for name, version in part.versions.items()}
         versions |= {"svmbench": __version__} | versions_of(["snakemake"])
         return AggregateJob.of(
             self.config,

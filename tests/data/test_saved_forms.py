@@ -113,6 +113,7 @@ def test_the_hash_follows_the_data_and_not_its_form(frame, load):
     assert load(frame.assign(visits=frame.visits[::-1].to_numpy())).content_hash != clean
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="older pandas rounds the last digit")
 def test_seventeen_digits_are_read_exactly(load):
     values = np.random.default_rng(0).normal(size=300) * 10.0 ** np.resize(np.arange(-20, 20), 300)
     assert load(pd.DataFrame({"x": values, "y": [0, 1] * 150})).numbers.ravel().tolist() == values.tolist()
