@@ -8,8 +8,9 @@ from svmbench.core.memory import MEGABYTE
 from svmbench.core.threads import blas_threads
 
 
-def blas_counts():
-    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+def blas_threads_in_use():
+    """The most, since a peer may have loaded a BLAS that was built without threads."""
+    return max(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
 
 
 def test_blocks_that_overlap_as_in_several_threads_restore_blas():
@@ -20,8 +21,8 @@ def test_blocks_that_overlap_as_in_several_threads_restore_blas():
         seen = []
         for block in (first, third, second):
             block.__exit__(None, None, None)
-            seen.append(blas_counts())
-    assert seen[1:] == [{2}, {3}]
+            seen.append(blas_threads_in_use())
+    assert seen[1:] == [2, 3]
 
 
 VERSION_2 = "memory.max", "memory.current", "anon 1\ninactive_file {}\n"

@@ -31,8 +31,8 @@ def with_test_file(X, y, train, test):
 
 
 def test_the_textbook_example_gets_its_known_answer(lab):
-    X, y, rows = np.array([[0.0], [1], [3], [4]]), np.array([0, 0, 1, 1]), slice(None)
-    runs = lab.run(datasets=[with_test_file(X, y, rows, rows)], C=math.inf, solvers=["smo", "newton"]).runs
+    X, y = np.array([[0.0], [1], [3], [4], [1.9], [2.1]]), np.array([0, 0, 1, 1, 0, 1])
+    runs = lab.run(datasets=[with_test_file(X, y, slice(4), slice(4, 6))], C=math.inf, solvers=["smo", "newton"]).runs
     smo, newton = runs.itertuples()
     assert (smo.status, smo.C, smo.n_support, smo.n_bounded, smo.accuracy) == ("solved", math.inf, 2, 0, 1)
     assert smo.dual <= 0.5 <= smo.primal and smo.gap <= 1e-6
@@ -61,7 +61,8 @@ def test_the_studies_vary_one_thing_each(lab):
     assert list(results.path["status"]) == ["solved", "solved", "infeasible"]
     assert results.path["margin"][0] > results.path["margin"][1]
     assert results.path["margin"][1] == pytest.approx(results.runs["margin"][0], rel=0.03)
-    assert len(results.runs) == len(results.boundaries) == 1
+    assert len(results.runs) == 1
+    assert [boundary.C for boundary in results.boundaries] == [1, 0.01, 1]
 
 
 def test_each_solver_can_time_its_own_cross_validation(lab):
