@@ -91,6 +91,7 @@ rule measure:
         mem_mb=experiment.memory_mb,
         runtime=experiment.minutes,
         **experiment.node_sharing,
+    priority: experiment.priority
     message:
         "{params.title}"
     shell:

@@ -70,6 +70,11 @@ class Experiment:
     def title(self, wildcards: Any) -> str:
         return self._step(wildcards).title
 
+    def priority(self, wildcards: Any) -> float:
+        """The longest jobs should start first. A solver that isn't ours often has to be killed, and tried again."""
+        label = self._step(wildcards).job.solver.label  # type: ignore[attr-defined]
+        return 0 if self._planned().aggregate.solvers[label].origin == "svmbench" else 0.5
+
     def minutes(self, wildcards: Any) -> int:
         return self._step(wildcards).minutes
 
