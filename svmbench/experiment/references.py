@@ -12,6 +12,9 @@ from svmbench.experiment.records.arrays import Boundary, SolutionWriter
 from svmbench.experiment.splitting import SplitData
 from svmbench.solvers.driver import solve_task
 
+# On so many rows, a tighter gap needs a certificate that skips no kernel value, and takes far longer than the fits.
+LARGE_ROWS, LARGE_GAP = 100_000, 1e-5
+
 
 @dataclass
 class ReferenceSolver:
@@ -32,7 +35,11 @@ class ReferenceSolver:
         except Exception as error:  # a user's kernel may raise anything
             return case.failed(error)
         case = case.model_copy(update={"n_train": len(instance.train_labels), "facts": facts_of(instance, None)})
-        result = solve_task(instance.task, REFERENCE_SOLVER, self.gap, self.seconds, seed=self.data.sampling.seed)
+        gap = self.gap
+        if case.n_train >= LARGE_ROWS and not instance.task.whole.kernel.is_linear:
+            gap = LARGE_GAP
+            self.notes.append(f"The reference for {case} aims at gap {gap:g}, so suboptimality may be that much less.")
+        result = solve_task(instance.task, REFERENCE_SOLVER, gap, self.seconds, seed=self.data.sampling.seed)
         if result.status not in ("solved", "infeasible"):
             self.notes.append(
                 f"The reference for {case} is not tight, so suboptimality may be overstated: {result.message}"

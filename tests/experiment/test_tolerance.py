@@ -232,3 +232,12 @@ def test_without_a_dual_the_target_applies_to_suboptimality():
     for verdict in ToleranceSearch(simulated(sublinear, has_dual=False), 100).run(TARGETS):
         assert verdict.status == "solved"
         assert verdict.timed.seconds <= TIME_RATIO * sublinear(10 * verdict.target)
+
+
+def test_a_solver_that_ran_out_of_time_is_not_blamed_for_refusing_an_absurd_tolerance():
+    def fit(tol, limit):
+        return attempt(tol, 0.01, None, "error") if tol > 1 else attempt(tol, limit, None, "timeout")
+
+    assert {(verdict.status, verdict.cause) for verdict in ToleranceSearch(fit, 1).run(TARGETS)} == {
+        ("timeout", "time")
+    }

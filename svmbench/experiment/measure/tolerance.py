@@ -222,8 +222,10 @@ class _Path(Generic[Detail]):
         status: Status
         cause: Cause
         if self.failed:
-            # The first such failure had the full time limit, and later ones only looked for a way round it.
-            first = next(each for each in self.attempts if each.status == self.failed.status)
+            # The first failure had the full time limit. Later ones only looked for a way round it, perhaps at a
+            # tolerance that the solver refuses.
+            first = next(each for each in self.attempts if each.status != "finished")
+            first = self.failed if self.failed.status == "infeasible" else first
             status, cause, message = first.status, _CAUSES.get(first.status, ""), first.message  # type: ignore[assignment]
             closest = first if status == "infeasible" or math.isinf(self.goal.error(closest)) else closest
         elif last.cap:

@@ -105,6 +105,8 @@ def _fit_thundersvm(problem: Problem, labels: Array, options: Options) -> tuple[
     # Its wrapper hands the labels of sparse rows over as integers, which the library reads as floats.
     X = dense(problem.X) if problem.is_regression else _rows(problem, options, sparse_below=0.5)
     model = _estimator(SVC, SVR, problem, options, max_mem_size=int(_cache_mb(problem)), n_jobs=options.threads)
+    # At a tolerance that α = 0 already meets there are no support vectors, and its wrapper then raises.
+    model.tol = min(model.tol, np.ptp(problem.y) / 2 - (problem.epsilon if problem.is_regression else 0))
     model.kernel = {"poly": "polynomial"}.get(model.kernel, model.kernel)
     classes = np.zeros(problem.n, int) if problem.is_regression else labels
     weights = problem.weights[np.unique(classes, return_index=True)[1]]
