@@ -44,9 +44,10 @@ def run(
 ) -> None:
     """Compare solvers on one dataset and leave the config that did it, or run a config."""
     from svmbench.config.loading import YAML_SUFFIXES, read_config
-    from svmbench.workflow.launching import require_supported_system, run_workflow
+    from svmbench.isolation.slots import require_fork
+    from svmbench.workflow.launching import run_workflow
 
-    require_supported_system()
+    require_fork()
     reading = {
         "label": label,
         "test_path": test,

@@ -19,14 +19,6 @@ TEMPLATE = Path(__file__).with_name("template")
 STATE = Path(".snakemake/svmbench")
 
 
-def require_supported_system() -> None:
-    if sys.platform == "win32":
-        raise InputError(
-            "On Windows, experiments need WSL, because each timed fit is a fork. "
-            "The estimators, `solve`, `train` and `predict` work without it."
-        )
-
-
 def run_workflow(config_file: Path, name: str, cores: int | None, fail_on_failure: bool) -> int:
     """The exit code. The summary is printed even if nothing else had to be done."""
     command = [

@@ -17,9 +17,10 @@ from svmbench.experiment.ownership import require_own_results
 from svmbench.experiment.records.checksums import FILES, MANIFEST
 from svmbench.experiment.records.manifest import Record
 from svmbench.files import digest, write_text
+from svmbench.isolation.slots import require_fork
 from svmbench.report.folder import require_no_foreign_files
 from svmbench.workflow.finishing import FinishingJob
-from svmbench.workflow.launching import STATE, require_supported_system
+from svmbench.workflow.launching import STATE
 from svmbench.workflow.plan import Plan, Step
 
 
@@ -27,7 +28,7 @@ class Experiment:
     def __init__(self, given: Mapping[str, Any], config_files: Sequence[Path | str] | None) -> None:
         self._file = file = Path(config_files[-1]) if config_files else None
         try:
-            require_supported_system()
+            require_fork()
             if file and file.suffix.lower() in YAML_SUFFIXES and file.is_file():
                 read_yaml(file)  # Snakemake's own reading lets a repeated key through
             self.config = parse_config(given, file.stem if file else None)

@@ -5,7 +5,6 @@ import sys
 import time
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -95,7 +94,7 @@ def test_sigterm_stops_the_fit_and_lets_no_second_run_in_before(tmp_path, monkey
 
 
 def test_on_windows_a_run_says_that_it_needs_wsl(monkeypatch):
-    monkeypatch.setattr("svmbench.workflow.launching.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.delattr("os.fork")
     with pytest.raises(InputError, match="need WSL"):
         svmbench("run", "iris")
 
