@@ -289,7 +289,7 @@ def _primal(problem: Terms, f: Evaluation, errors: Array | None = None, offset: 
     """`offset` is w·centre, by which f on the caller's rows exceeds f on the centred ones."""
     signs, goals, upper, loss = problem.signs, problem.goals, problem.upper, problem.loss_function
     b = loss.intercept(f.values.astype(float, copy=False), signs, upper, goals)
-    intercept = np.float64(b - offset)
+    intercept = _rounded(b - offset)
     errors = (f.errors if errors is None else errors) + EPS * on_rows(abs(b))
     if problem.is_regression:
         # A large centre rounds the intercept coarsely, so the bound is for the b that this leaves.
@@ -297,9 +297,14 @@ def _primal(problem: Terms, f: Evaluation, errors: Array | None = None, offset: 
         errors = errors + 2 * EPS * (np.abs(goals) + problem.epsilon)
     margins = signs * (f.values + on_rows(b))
     worst = (upper * loss.worst_value(margins, errors, goals)).sum(axis=-1)
-    value = np.float64(f.squared_norm_bound / 2 + worst) * (1 + 32 * EPS)
-    widening = value - f.squared_norm / 2 - np.float64(np.vecdot(upper, loss.value(margins, goals)))
+    value = _rounded(f.squared_norm_bound / 2 + worst) * (1 + 32 * EPS)
+    widening = value - f.squared_norm / 2 - _rounded(np.vecdot(upper, loss.value(margins, goals)))
     return _Primal(f, 1.0, intercept, margins.astype(float, copy=False), np.fmin(value, np.inf), widening)
+
+
+def _rounded(values: PerProblem) -> PerProblem:
+    """To float64, in the same shape. Before NumPy 2.4, np.float64 would turn a stack of one problem into a number."""
+    return np.asarray(values, float)[()]
 
 
 def _separating_primal(problem: Problem, f: Evaluation, errors: Array, offset: float) -> _Primal:
