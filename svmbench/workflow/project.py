@@ -20,9 +20,9 @@ IGNORED_BY_GIT = ".snakemake/\n__pycache__/\n/results/*/work/\n"
 
 def create_project(folder: Path) -> None:
     """Nothing is written if a file would be replaced by a different one."""
-    files = {
-        folder / path.relative_to(TEMPLATE): path.read_text("utf-8") for path in TEMPLATE.rglob("*") if path.is_file()
-    }
+    # Installing compiles the example plugins.
+    shipped = (path for path in TEMPLATE.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    files = {folder / path.relative_to(TEMPLATE): path.read_text("utf-8") for path in shipped}
     if taken := sorted(path for path, text in files.items() if path.exists() and path.read_bytes() != text.encode()):
         raise InputError(f"{taken[0]} already exists. Choose another folder, or move that file away.")
     for path, text in files.items():

@@ -1,3 +1,4 @@
+import compileall
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 from svmbench.cli import app, main
 from svmbench.errors import InputError
 from svmbench.experiment.records import Results
+from svmbench.workflow.launching import TEMPLATE
 from svmbench.workflow.project import add_experiment, create_project
 from svmbench.workflow.wiring import Experiment
 from tests.workflow.support import write_moons
@@ -35,7 +37,8 @@ def experiment(**dataset):
 
 
 def test_init_gives_real_copies_of_all_that_the_checkout_has():
-    assert svmbench("init", "study").exit_code == 0
+    compileall.compile_dir(TEMPLATE, quiet=1)  # as pip does
+    assert svmbench("init", "study").exit_code == 0 and not list(Path("study").rglob("*.pyc"))
     for original in [
         ROOT / "Snakefile",
         *ROOT.glob("config/*.yaml"),
